@@ -1,0 +1,1 @@
+"""Simulated people, rooms and depth cameras. World axes have z up and the floor at 0."""

@@ -1,0 +1,151 @@
+"""A simulated person, made of spheres along a skeleton. A pose holds three numbers for each of PARTS."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+from scipy.interpolate import PchipInterpolator
+from scipy.spatial.transform import Rotation
+
+PARTS = ("right", "left", "right_foot", "left_foot", "trunk")
+REST = np.array([[0.06, 0.1, -0.97], [0.06, 0.1, -0.97], [0, 0, 0], [0, 0, 0], [0, 0, 0]])
+JITTER = np.array([0.06, 0.06, 0.02, 0.02, 2.5])[:, None]  # How far one take's key pose is from another's.
+ARM, LEG, HIP_HEIGHT = 0.62, 0.86, 0.92  # Of a person of 1.75 m
+
+
+@cache
+def motions() -> dict[str, dict[str, Any]]:
+    return yaml.safe_load(Path(__file__).with_name("motions.yaml").read_text(encoding="utf-8"))
+
+
+def stand(seconds: float, rate: float, rng: np.random.Generator) -> np.ndarray:
+    """Poses (T, parts, 3) of someone who stands and sways a little."""
+    time = np.arange(round(seconds * rate))[:, None, None] / rate
+    sway = np.sin(time * rng.uniform(0.5, 2, REST.shape) + rng.uniform(0, 2 * np.pi, REST.shape))
+    return REST + sway * JITTER * np.array([0.3, 0.3, 0, 0, 0.4])[:, None]
+
+
+def perform(name: str, rate: float, rng: np.random.Generator) -> np.ndarray:
+    """Poses (T, parts, 3) of one take of a motion in motions.yaml."""
+    motion = (motions()["actions"] | motions()["others"])[name]
+    poses = stand(motion["seconds"] * rng.uniform(0.85, 1.15), rate, rng)
+    progress = np.linspace(0, 1, len(poses)) ** rng.uniform(0.85, 1.15)
+    for i, part in enumerate(PARTS):
+        if part in motion:
+            keys = np.array(motion[part] * motion.get("repeat", 1)) - REST[i]
+            keys = keys * rng.uniform(0.9, 1.1) + rng.normal(size=keys.shape) * JITTER[i]
+            keys = np.pad(keys, ((1, 1), (0, 0)))
+            poses[:, i] += PchipInterpolator(np.linspace(0, 1, len(keys)), keys)(progress)
+    return poses
+
+
+def walk(speeds: np.ndarray, rate: float, rng: np.random.Generator) -> np.ndarray:
+    """Poses (T, parts, 3) of someone who walks at `speeds` (T,), in metres a second."""
+    poses = stand(len(speeds) / rate, rate, rng)
+    cadence = rng.uniform(0.85, 1.15) * (0.6 + 0.28 * speeds)  # Strides a second
+    phase = 2 * np.pi * (np.cumsum(cadence) / rate + rng.random())
+    reach, lift, swing = speeds / cadence / 4, rng.uniform(0.05, 0.14), rng.uniform(0.2, 1.3)
+    for side, sign in enumerate((1, -1)):
+        poses[:, side, 0] -= sign * swing * reach * np.sin(phase)
+        poses[:, 2 + side, 0] += sign * reach * np.sin(phase)
+        poses[:, 2 + side, 2] += lift * np.minimum(speeds * 3, 1) * np.maximum(sign * np.cos(phase), 0)
+    return poses
+
+
+def wander(
+    seconds: float, rate: float, area: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Poses, places (T, 2) and headings (T,) of someone who walks about in `area` (2 corners), with stops."""
+    place, goal = rng.uniform(*area, (2, 2))
+    heading, speed, pace, wait = rng.uniform(-np.pi, np.pi), 0.0, rng.uniform(0.5, 1.4), 0.0
+    path = []
+    for _ in range(round(seconds * rate)):
+        if np.linalg.norm(goal - place) < 0.35:
+            goal, pace, wait = (
+                rng.uniform(*area),
+                rng.uniform(0.5, 1.4),
+                rng.choice([0, 0, rng.uniform(1, 4)]),
+            )
+        wait -= 1 / rate
+        turn = 0.0 if wait > 0 else np.angle(complex(*(goal - place)) * np.exp(-1j * heading))
+        heading += np.clip(4 * turn, -2.5, 2.5) / rate
+        speed += ((0 if wait > 0 else pace * max(np.cos(turn), 0.2)) - speed) * 3 / rate
+        place = place + speed / rate * np.array([np.cos(heading), np.sin(heading)])
+        path.append((*place, heading, speed))
+    track = np.array(path)
+    return walk(track[:, 3], rate, rng), track[:, :2], track[:, 2]
+
+
+@dataclass(frozen=True)
+class Body:
+    height: float = 1.75
+    girth: float = 1.0
+    left_handed: bool = False
+
+    @classmethod
+    def random(cls, rng: np.random.Generator) -> "Body":
+        return cls(rng.uniform(1.5, 1.95), rng.uniform(0.85, 1.25), rng.random() < 0.5)
+
+    def spheres(self, poses: np.ndarray) -> np.ndarray:
+        """Spheres (T, S, 4), as centre and radius, of the person standing at the origin and facing +x."""
+        bend, lean, turn = poses[:, 4].T
+        trunk = Rotation.from_euler("zxy", np.stack([turn, -lean, bend], 1), degrees=True)
+        pelvis = [0, 0, HIP_HEIGHT] - np.sin(np.radians(bend))[:, None].clip(0) * [0.2, 0, 0.08]
+
+        def on_trunk(*offset: float) -> np.ndarray:
+            return pelvis + trunk.apply(offset)
+
+        wide = self.girth
+        bones = [
+            (on_trunk(0, 0, 0.5), on_trunk(0.01, 0, 0.64), 0.055, 0.05),
+            (on_trunk(0.025, 0, 0.68), on_trunk(0.015, 0, 0.735), 0.08, 0.092),
+            (on_trunk(0.01, 0, 0.06), on_trunk(0.01, 0, 0.42), 0.115 * wide, 0.115 * wide),
+        ]
+        for side, out in enumerate((-1, 1)):
+            flip = np.array([1, out, 1])
+            shoulder, hip = on_trunk(0, out * 0.185 * wide, 0.48), pelvis + flip * [0, 0.09, 0]
+            elbow, hand = _limb(shoulder, poses[:, side] * flip * ARM, ARM, flip * [-0.4, 0.5, -0.7])
+            foot = flip * (poses[:, 2 + side] + [0, 0.11, 0.06])
+            foot[:, 2] = foot[:, 2].clip(0.06)
+            knee, foot = _limb(hip, foot - hip, LEG, flip * [1, 0.1, 0.2])
+            bones += [
+                (hip, on_trunk(0, out * 0.075 * wide, 0.43), 0.095 * wide, 0.1 * wide),
+                (on_trunk(0, 0, 0.51), shoulder, 0.06, 0.055),
+                (shoulder, elbow, 0.055 * wide, 0.045 * wide),
+                (elbow, hand + (hand - elbow) * 0.15, 0.043 * wide, 0.036),
+                (hip, knee, 0.092 * wide, 0.062 * wide),
+                (knee, foot, 0.062 * wide, 0.045),
+                (foot, foot + np.array([0.15, 0, -0.025]), 0.045, 0.035),
+            ]
+        spheres = np.concatenate([_bone(*bone) for bone in bones], 1) * self.height / 1.75
+        return spheres * [1, -1 if self.left_handed else 1, 1, 1]
+
+
+def _limb(
+    root: np.ndarray, reach: np.ndarray, length: float, pole: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The middle joint and the end of a limb of two equal bones, which bends toward `pole`."""
+    distance = np.linalg.norm(reach, axis=1, keepdims=True)
+    along, distance = reach / distance, distance.clip(max=length)
+    across = pole - along * (along @ pole)[:, None]
+    across /= np.linalg.norm(across, axis=1, keepdims=True)
+    return root + along * distance / 2 + across * np.sqrt(
+        length**2 - distance**2
+    ) / 2, root + along * distance
+
+
+def _bone(start: np.ndarray, end: np.ndarray, start_radius: float, end_radius: float) -> np.ndarray:
+    ends = [
+        np.insert(joint, 3, radius, axis=1) for joint, radius in ((start, start_radius), (end, end_radius))
+    ]
+    return np.linspace(ends[0], ends[1], 10, axis=1)
+
+
+def place(spheres: np.ndarray, places: np.ndarray, headings: np.ndarray | float) -> np.ndarray:
+    """Spheres (..., S, 4) turned about z by `headings` (...) and moved to `places` (..., 2)."""
+    flat = (spheres[..., 0] + 1j * spheres[..., 1]) * np.exp(1j * np.asarray(headings))[..., None]
+    x, y = flat.real + places[..., :1], flat.imag + places[..., 1:]
+    return np.stack([x, y, spheres[..., 2], spheres[..., 3]], -1)

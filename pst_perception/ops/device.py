@@ -1,0 +1,66 @@
+"""Choosing between the GPU and the CPU, and checking the kernels on either."""
+
+import logging
+import sys
+from contextlib import nullcontext
+from typing import Literal
+
+import torch
+
+from pst_perception import ops
+from pst_perception.errors import PstError
+
+Device = Literal["auto", "cuda", "cpu"]
+log = logging.getLogger(__name__)
+
+
+def cuda_problem() -> str | None:
+    """Why the CUDA kernels can't run here and what to install, or None if they can."""
+    if torch.version.cuda is None:
+        return f"torch {torch.__version__} has no CUDA support; for an NVIDIA GPU, install a CUDA build"
+    if not torch.cuda.is_available():
+        return f"torch finds no NVIDIA GPU with a driver for CUDA {torch.version.cuda}"
+    try:
+        ops.farthest_points(torch.zeros(1, 1, 3, device="cuda"), 1).cpu()
+    except ImportError:
+        package = f"cupy-cuda{torch.version.cuda.split('.')[0]}x"
+        return f"CuPy can't be imported; run: {sys.executable} -m pip install {package}"
+    except Exception as error:  # CuPy, NVRTC and the driver each raise their own.
+        return f"the CUDA kernels don't run: {error}"
+    return None
+
+
+def choose_device(name: Device) -> torch.device:
+    """`cuda` never falls back; `auto` logs what it chose and why."""
+    if name == "cpu":
+        return torch.device("cpu")
+    problem = cuda_problem()
+    if problem and name == "cuda":
+        raise PstError(f"device 'cuda' can't be used: {problem}")
+    if problem:
+        log.info("Using the CPU: %s.", problem)
+        return torch.device("cpu")
+    log.info("Using the GPU, %s.", torch.cuda.get_device_name())
+    return torch.device("cuda")
+
+
+def check_kernels(device: torch.device) -> dict[str, bool]:
+    """Whether each operator's kernels agree with its twin on a seeded cloud."""
+    generator = torch.Generator().manual_seed(0)
+    shapes = (3, 301, 3), (3, 20), (3, 301, 20)
+    points, weight, features = (torch.rand(shape, generator=generator).to(device) for shape in shapes)
+    anchors = points[:2, :50]
+    tubes = torch.tensor([[0, 1], [1, 2]], dtype=torch.int32, device=device)
+    results = []
+    for backend in (nullcontext(), ops.use_twin()):
+        with backend:
+            leaves = weight.clone().requires_grad_(), features.clone().requires_grad_()
+            balls = ops.ball_query(points, anchors, tubes, 0.15, 9)
+            pooled = ops.aggregate(points, anchors, tubes, balls, *leaves, "product", "max")
+            grads = torch.cat([grad.flatten() for grad in torch.autograd.grad(pooled.sum(), leaves)])
+            results.append((ops.farthest_points(points, 100), balls, pooled, grads))
+    names = "farthest points", "ball query", "aggregation", "its gradient"
+    return {
+        name: torch.allclose(got.float(), expected.float(), atol=1e-4)
+        for name, got, expected in zip(names, *results, strict=True)
+    }

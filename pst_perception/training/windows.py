@@ -1,0 +1,85 @@
+"""Drawing labelled windows from takes."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from pst_perception.stream.model import BACKGROUND, IDLE, UNKNOWN, ActionInfo
+from pst_perception.training.augment import augment, chance, set_walking, uniform
+from pst_perception.training.recipe import Augmentation
+from pst_perception.training.takes import Take
+
+STILL_SHARE = 0.12  # Of the windows, for a model with background outputs. Half of these are set walking.
+
+
+class WindowSampler:
+    """Holds the takes on the device. Each class is drawn as often as it was performed."""
+
+    def __init__(
+        self, takes: Sequence[Take], info: ActionInfo, simulated_share: float, device: torch.device
+    ) -> None:
+        self.info, self.outputs = info, info.classes + BACKGROUND * info.background
+        self.frames = torch.cat([take.frames for take in takes]).to(device)
+        lengths = torch.tensor([len(take.frames) for take in takes])
+        labels = torch.tensor([self.outputs.index(take.label) for take in takes])
+        first, last = torch.tensor([take.motion for take in takes]).T
+        self.table = torch.stack([lengths.cumsum(0) - lengths, lengths - 1, first, last, labels], 1).to(
+            device
+        )
+        simulated = torch.tensor([take.subject is None for take in takes])
+        weights = torch.where(
+            simulated, simulated_share / simulated.sum(), (1 - simulated_share) / (~simulated).sum()
+        )
+        self.cumulative = (weights.cumsum(0) / weights.sum()).to(device)
+        self.steps = torch.arange(info.window, device=device)[:, None]  # (L, 1)
+
+    def draw(self, batch: int, limits: Augmentation) -> tuple[Tensor, Tensor]:
+        """Windows (B, L, N, 3) and their target probabilities (B, outputs)."""
+        picks = torch.searchsorted(self.cumulative[:-1], torch.rand(batch, device=self.frames.device))
+        offset, end, first, last, label = self.table[picks].T[..., None, None]  # Each (B, 1, 1)
+        tempo = limits.tempo ** uniform(end, -1, 1)
+        reach = tempo * (self.info.window - 1)  # Of the window, in the take's frames
+        hold = torch.where(chance(end, limits.mishaps), uniform(end, 1, 2), 1)  # A slower camera
+        steps = (self.steps / hold).round() * hold * tempo
+        seconds = (self.steps - self.info.window / 2) / self.info.rate
+        target = one_hot(label[..., 0], len(self.outputs)).float()  # (B, 1, outputs)
+
+        if not self.info.background:
+            times = (uniform(end, 0, 1) * (end - reach).clamp(min=0) + steps).minimum(end)
+            return augment(self._gather(offset, times), self.info.points, seconds, limits), target[:, 0]
+
+        # The window slides from where it just meets the motion to where it has just left it,
+        # most often lying in the middle. Past its ends, a take rocks to and fro in its still part.
+        action = label < len(self.info.classes)
+        first, last = torch.where(action, first, 0), torch.where(action, last, end)
+        start = first - reach + (last - first + reach) * (uniform(end, 0, 0.5) + uniform(end, 0, 0.5))
+        still = chance(end, STILL_SHARE)
+        start = torch.where(still, torch.where(chance(end, 0.5), first - reach - 2, last + 2), start)
+        times = start + steps
+        times = torch.where(times < 0, _rock(times, first - 2), times)
+        times = torch.where(times > end, end - _rock(times - end, end - last - 2), times)
+
+        # A window that holds too little of its action to tell it counts as unknown.
+        seen = ((start + reach).minimum(last) - start.maximum(first)) / reach.minimum(last - first + 1)
+        sure = torch.where(action, ((seen - 0.25) / 0.35).clamp(0, 1), 1)
+        walking = still & chance(end, 0.5)
+        idle, unknown = (self._target(name) for name in (IDLE, UNKNOWN))
+        target = torch.where(still, torch.where(walking, unknown, idle), sure * target + (1 - sure) * unknown)
+        windows = set_walking(self._gather(offset, times), walking, seconds)
+        return augment(windows, self.info.points, seconds, limits), target[:, 0]
+
+    def _gather(self, offset: Tensor, times: Tensor) -> Tensor:
+        return self.frames[(offset + times.round().long())[..., 0]]
+
+    def _target(self, name: str) -> Tensor:
+        return (
+            torch.arange(len(self.outputs), device=self.frames.device) == self.outputs.index(name)
+        ).float()
+
+
+def _rock(time: Tensor, span: Tensor) -> Tensor:
+    """Fold `time` into 0 … span, as a triangle wave."""
+    span = span.clamp(min=0.1)
+    return span - (time.abs() % (2 * span) - span).abs()

@@ -1,0 +1,28 @@
+import os
+from contextlib import nullcontext
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from pst_perception import ops
+from pst_perception.ops.device import cuda_problem
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not (folder := os.environ.get("PST_TEST_DATA")) or not Path(folder).is_dir():
+        pytest.skip("PST_TEST_DATA names no folder of recordings")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(params=["twin", "cpu", "cuda"])
+def device(request):
+    """The device of each back end in turn, with that back end in use."""
+    if request.param == "cuda" and (problem := cuda_problem()):
+        pytest.skip(problem)
+    with ops.use_twin() if request.param == "twin" else nullcontext():
+        yield "cuda" if request.param == "cuda" else "cpu"

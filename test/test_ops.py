@@ -1,0 +1,155 @@
+"""One test body for the twins, the CPU kernels and the CUDA kernels."""
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+from pst_perception import ops
+from pst_perception.ops import twin
+from pst_perception.ops.cuda.launch import KERNELS, OPTIONS, source
+from pst_perception.ops.device import check_kernels
+
+
+def line(*xs, device):
+    return torch.tensor([[[x, 0.0, 0.0] for x in xs]], device=device)
+
+
+def table(*rows, device):
+    return torch.tensor(rows, dtype=torch.int32, device=device)
+
+
+def cloud(*shape, grid=None, seed=0):
+    """Random points; on a grid they are full of ties and duplicates."""
+    points = torch.rand(*shape, 3, generator=torch.Generator().manual_seed(seed))
+    return (points * grid).round() / grid if grid else points
+
+
+@pytest.mark.parametrize(
+    ("xs", "expected"),
+    [
+        ((0, 1, 10, 4), [0, 2, 3, 1]),
+        ((0, -2, 2, 1, -1), [0, 1, 2, 3, 4]),  # Ties go to the lowest index.
+        ((5, 5, 7, 7), [0, 2, 0, 0]),  # Only duplicates are left.
+        ((1, 0.01, 0.9), [0, 1, 2]),  # A point near the origin counts.
+        ((3,), [0]),
+    ],
+)
+def test_farthest_points_by_hand(device, xs, expected):
+    assert ops.farthest_points(line(*xs, device=device), len(xs)).tolist() == [expected]
+
+
+@pytest.mark.parametrize("grid", [None, 4])
+@pytest.mark.parametrize("n", [31, 33, 200, 500, 1000, 2049, 8192, 9001])
+def test_farthest_points_match_plain_numpy(device, n, grid):
+    points, count = cloud(2, n, grid=grid), min(n, 150)
+    for frame, chosen in zip(
+        points.numpy(), ops.farthest_points(points.to(device), count).tolist(), strict=True
+    ):
+        nearest, expected = np.full(n, np.inf), [0]
+        while len(expected) < count:
+            nearest = np.minimum(nearest, ((frame - frame[expected[-1]]) ** 2).sum(1))
+            expected.append(nearest.argmax())
+        assert chosen == expected
+
+
+def test_sampling_a_sampled_cloud_gives_its_prefix(device):
+    points = cloud(1, 333).to(device)
+    ordered = points[:, ops.farthest_points(points, 100)[0]]
+    assert ops.farthest_points(ordered, 50).tolist() == [list(range(50))]
+
+
+def test_ball_query_by_hand(device):
+    points, anchors = line(0, 3, 0.5, 1, 0.25, 0.25, device=device), line(0, 3, 9, 2, device=device)
+    balls = ops.ball_query(points, anchors, table([0], device=device), 1.0, 3)
+    # The first three; filled with the first hit; empty; and empty, for d = r is outside.
+    assert balls[0, :, 0].tolist() == [[0, 2, 4], [1, 1, 1], [-1, -1, -1], [-1, -1, -1]]
+
+
+@pytest.mark.parametrize("grid", [None, 8])
+@pytest.mark.parametrize(
+    ("n", "k", "radius"), [(5, 9, 0.5), (77, 1, 0.125), (301, 9, 0.125), (1030, 40, 0.25)]
+)
+def test_ball_query_matches_plain_numpy(device, n, k, radius, grid):
+    points, anchors, tubes = cloud(3, n, grid=grid), cloud(2, 13, grid=grid, seed=1), [[2, 0, 0], [0, 1, 2]]
+    balls = ops.ball_query(
+        points.to(device), anchors.to(device), table(*tubes, device=device), radius, k
+    ).cpu()
+    for t, a, j in np.ndindex(2, 13, 3):
+        squared = ((points[tubes[t][j]] - anchors[t, a]).numpy() ** 2).sum(1)
+        hits = np.flatnonzero(squared < radius**2).tolist() or [-1]
+        assert balls[t, a, j].tolist() == (hits + hits[:1] * k)[:k]
+
+
+@pytest.mark.parametrize(
+    ("combine", "pool", "expected"),
+    [("sum", "sum", 50), ("sum", "max", 26), ("product", "mean", 160 / 3), ("product", "max", 120)],
+)
+def test_aggregate_by_hand(device, combine, pool, expected):
+    points, anchors = line(1, 3, device=device), line(0, 9, device=device)
+    balls = table([[[0, 1, 0]], [[-1, -1, -1]]], device=device)
+    weight = torch.tensor([[2.0], [5.0], [7.0]], device=device)
+    features = torch.tensor([[[10.0], [20.0]]], device=device)
+    out = ops.aggregate(points, anchors, table([0], device=device), balls, weight, features, combine, pool)
+    assert out.flatten().tolist() == pytest.approx([expected, 0])
+
+
+@pytest.mark.parametrize("channels", [1, 45, 268])
+@pytest.mark.parametrize("pool", ["sum", "mean", "max"])
+@pytest.mark.parametrize("combine", ["sum", "product", None])
+def test_aggregate_and_its_gradient_match_float64(device, combine, pool, channels):
+    torch.manual_seed(0)
+    points, anchors, tubes = (
+        cloud(4, 67, grid=8),
+        cloud(3, 11, seed=1),
+        table([0, 0], [1, 2], [2, 0], device="cpu"),
+    )
+    geometry = points, anchors, tubes, twin.ball_query(points, anchors, tubes, 0.2, 5)
+    assert (geometry[3] < 0).any()
+    leaves = [torch.randn(3, channels), torch.randn(4, 67, channels)][: 2 if combine else 1]
+    upstream = torch.randn(3, 11, 2, channels)
+
+    def run(aggregate, convert):
+        inputs = [convert(leaf).requires_grad_() for leaf in leaves]
+        out = aggregate(*map(convert, geometry), *[*inputs, None][:2], combine or "product", pool)
+        return [value.cpu().float() for value in (out, *torch.autograd.grad(out, inputs, convert(upstream)))]
+
+    expected = run(twin.aggregate, lambda x: x.double() if x.is_floating_point() else x)
+    assert_close(run(ops.aggregate, lambda x: x.clone().to(device)), expected, atol=1e-4, rtol=1e-4)
+
+
+def test_a_tie_in_max_pooling_sends_the_gradient_to_the_first(device):
+    points, tubes = line(1, 1, device=device), table([0], device=device)
+    features = torch.ones(1, 2, 1, device=device, requires_grad=True)
+    balls, weight = table([[[0, 1, 0]]], device=device), torch.ones(3, 1, device=device)
+    ops.aggregate(points, points[:, :1], tubes, balls, weight, features, "sum", "max").sum().backward()
+    assert features.grad.flatten().tolist() == [1, 0]
+
+
+def test_wrong_arguments_are_refused(device):
+    points = cloud(1, 4).to(device)
+    with pytest.raises(ValueError, match="5 of 4"):
+        ops.farthest_points(points, 5)
+    with pytest.raises(ValueError, match="k must be"):
+        ops.ball_query(points, points, table([0], device=device), 1.0, 257)
+    with pytest.raises(ValueError, match="2 tubes"):
+        ops.ball_query(points, points, table([0], [0], device=device), 1.0, 2)
+
+
+def test_the_doctors_check_passes(device):
+    assert set(check_kernels(torch.device(device)).values()) == {True}
+
+
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_87", "sm_90"])
+@pytest.mark.parametrize("file", KERNELS)
+def test_nvrtc_compiles_every_kernel(file, architecture):
+    nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
+    _, program = nvrtc.nvrtcCreateProgram(source(file).encode(), file.encode(), 0, [], [])
+    for name in KERNELS[file]:
+        nvrtc.nvrtcAddNameExpression(program, name.encode())
+    options = [option.encode() for option in (*OPTIONS, f"--gpu-architecture={architecture}")]
+    (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
+    log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
+    nvrtc.nvrtcGetProgramLog(program, log)
+    assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
+    assert nvrtc.nvrtcGetCUBINSize(program)[1] > 0
