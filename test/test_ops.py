@@ -43,9 +43,7 @@ def test_farthest_points_by_hand(device, xs, expected):
 @pytest.mark.parametrize("n", [31, 33, 200, 500, 1000, 2049, 8192, 9001])
 def test_farthest_points_match_plain_numpy(device, n, grid):
     points, count = cloud(2, n, grid=grid), min(n, 150)
-    for frame, chosen in zip(
-        points.numpy(), ops.farthest_points(points.to(device), count).tolist(), strict=True
-    ):
+    for frame, chosen in zip(points.numpy(), ops.farthest_points(points.to(device), count).tolist(), strict=True):
         nearest, expected = np.full(n, np.inf), [0]
         while len(expected) < count:
             nearest = np.minimum(nearest, ((frame - frame[expected[-1]]) ** 2).sum(1))
@@ -67,14 +65,10 @@ def test_ball_query_by_hand(device):
 
 
 @pytest.mark.parametrize("grid", [None, 8])
-@pytest.mark.parametrize(
-    ("n", "k", "radius"), [(5, 9, 0.5), (77, 1, 0.125), (301, 9, 0.125), (1030, 40, 0.25)]
-)
+@pytest.mark.parametrize(("n", "k", "radius"), [(5, 9, 0.5), (77, 1, 0.125), (301, 9, 0.125), (1030, 40, 0.25)])
 def test_ball_query_matches_plain_numpy(device, n, k, radius, grid):
     points, anchors, tubes = cloud(3, n, grid=grid), cloud(2, 13, grid=grid, seed=1), [[2, 0, 0], [0, 1, 2]]
-    balls = ops.ball_query(
-        points.to(device), anchors.to(device), table(*tubes, device=device), radius, k
-    ).cpu()
+    balls = ops.ball_query(points.to(device), anchors.to(device), table(*tubes, device=device), radius, k).cpu()
     for t, a, j in np.ndindex(2, 13, 3):
         squared = ((points[tubes[t][j]] - anchors[t, a]).numpy() ** 2).sum(1)
         hits = np.flatnonzero(squared < radius**2).tolist() or [-1]

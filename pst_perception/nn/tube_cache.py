@@ -14,6 +14,7 @@ from torch import Tensor
 
 from pst_perception.nn.action import ActionNet
 from pst_perception.nn.config import ZERO_FRAME, ConvConfig
+from pst_perception.nn.pst import PSTConv
 
 MAX_BATCH = 16
 Read = tuple[int, int]  # A kind of the layer below, or ZERO_FRAME, and its age in frames.
@@ -46,9 +47,7 @@ class _Ring:
         self.stores: dict[str, Tensor] = {}
         # Row numbers for each lane and phase of the ring, so that a step only looks them up.
         lane, phase = torch.arange(lanes).view(-1, 1, 1, 1), torch.arange(self.depth).view(1, -1, 1, 1)
-        read = torch.where(
-            self.kind == ZERO_FRAME, self.rows - 1, self._row(lane, self.kind, phase - self.age)
-        )
+        read = torch.where(self.kind == ZERO_FRAME, self.rows - 1, self._row(lane, self.kind, phase - self.age))
         self.read = read.to(device, torch.int32)
         self.write = self._row(lane, torch.arange(kinds), phase)[:, :, 0].to(device)
 
@@ -99,6 +98,7 @@ class TubeCache:
         network = self.network
         features = network.input_features(points)
         for conv, activation, ring in zip(network.convs, network.activations, self.rings, strict=False):
+            assert isinstance(conv, PSTConv)
             rows, tubes = ring.locate(*places)
             projected = conv.project(features)
             if projected is not None:

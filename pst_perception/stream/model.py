@@ -29,9 +29,7 @@ class ActionSpec(Strict):
     window: int = Field(ge=1, le=512)  # Frames
     points: int = Field(ge=1, le=65536)  # Sampled from each frame
     background: bool = False  # The network has two more outputs than classes: idle and unknown.
-    axes: Literal["x away from the sensor, y left, z up; metres"] = (
-        "x away from the sensor, y left, z up; metres"
-    )
+    axes: Literal["x away from the sensor, y left, z up; metres"] = "x away from the sensor, y left, z up; metres"
     fields: tuple[Literal["x", "y", "z"], ...] = ("x", "y", "z")
 
     @model_validator(mode="after")
@@ -67,6 +65,10 @@ class Model:
     info: ActionInfo
     network: ActionNet
 
+    @property
+    def device(self) -> torch.device:
+        return next(self.network.parameters()).device
+
     def save(self, path: Path) -> None:
         weights = {key: value.cpu().contiguous() for key, value in self.network.state_dict().items()}
         metadata = {"format_version": str(FORMAT_VERSION), "pst_perception": self.info.model_dump_json()}
@@ -95,17 +97,13 @@ def load_model(name: str | Path = "action", device: torch.device | str = "cpu") 
     if "pst_perception" not in metadata:
         raise PstError(f"{path} is no pst_perception model: it lacks the metadata that `pst train` writes")
     if (version := metadata.get("format_version")) != str(FORMAT_VERSION):
-        raise PstError(
-            f"{path} has model format {version}, and this release reads {FORMAT_VERSION}. Upgrade."
-        )
+        raise PstError(f"{path} has model format {version}, and this release reads {FORMAT_VERSION}. Upgrade.")
     try:
         info = ActionInfo.model_validate_json(metadata["pst_perception"])
     except ValidationError as error:
         raise PstError(f"{path} has damaged metadata: {explain(error)}") from None
     network = info.build()
-    if _shapes(weights) != _shapes(network.state_dict()) or not all(
-        w.isfinite().all() for w in weights.values()
-    ):
+    if _shapes(weights) != _shapes(network.state_dict()) or not all(w.isfinite().all() for w in weights.values()):
         raise PstError(f"{path} is damaged: its weights aren't finite or don't fit its network")
     network.load_state_dict(weights)
     return Model(str(name), info, network.to(device).eval())

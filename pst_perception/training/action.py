@@ -21,17 +21,13 @@ from pst_perception.training.windows import WindowSampler
 History = list[dict[str, float]]
 
 
-def train(
-    recipe: Recipe, data: Path, device: torch.device, seed: int, progress: Progress
-) -> tuple[Model, dict]:
+def train(recipe: Recipe, data: Path, device: torch.device, seed: int, progress: Progress) -> tuple[Model, dict]:
     """The model after the last epoch, and a record of the run. Test subjects are never read."""
     videos = msr.find_videos(data, "train")
     held_out = [video.subject in recipe.validation_subjects for video in videos]
     if all(held_out) or (recipe.validation_subjects and not any(held_out)):
         subjects = sorted({video.subject for video in videos})
-        raise PstError(
-            f"validation_subjects must name some, but not all, of the training subjects {subjects}"
-        )
+        raise PstError(f"validation_subjects must name some, but not all, of the training subjects {subjects}")
     if recipe.model.rate != msr.RATE:
         raise PstError(f"model.rate is {recipe.model.rate}, but the data have {msr.RATE} frames a second")
     classes = tuple(name for name in msr.CLASSES if any(video.label == name for video in videos))
@@ -94,7 +90,7 @@ def _fit(
         if validation and (recipe.epochs - epoch) % max(recipe.epochs // 10, 1) == 0:
             figures |= validate(network, info, validation)
         history.append(figures)
-        progress.console.print("  ".join(f"{name} {value:.4g}" for name, value in figures.items()))
+        progress.console.print("  ".join(f"{name} {value:.4g}" for name, value in figures.items()), soft_wrap=True)
     return network, history
 
 

@@ -23,9 +23,7 @@ class Augmentation(Strict):
     tempo: float = Field(1, ge=1)  # Up to this many times faster or slower
     noise: NonNegativeFloat = 0  # Standard deviation along the line of sight, in metres
     drift: NonNegativeFloat = 0  # Metres a second, as from a moving base without poses
-    mishaps: float = Field(
-        0, ge=0, le=1
-    )  # Chance of each: feet or head cut off, few points, few frames, clutter
+    mishaps: float = Field(0, ge=0, le=1)  # Chance of each: feet or head cut off, few points, few frames, clutter
 
 
 class Recipe(Strict):

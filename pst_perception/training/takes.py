@@ -22,9 +22,7 @@ class Take:
     subject: int | None  # None for a simulated take
 
     @classmethod
-    def prepare(
-        cls, label: str, frames: Sequence[np.ndarray], spec: ActionSpec, subject: int | None
-    ) -> "Take":
+    def prepare(cls, label: str, frames: Sequence[np.ndarray], spec: ActionSpec, subject: int | None) -> "Take":
         """From cut-out frames in optical axes. More points are kept than a window takes, to draw from."""
         count = max(2 * spec.points, 2048)
         points = np.stack([sample_points(frame, count, seed) for seed, frame in enumerate(frames)])

@@ -14,9 +14,7 @@ GRAPH_AFTER = 3  # Steps that run one kernel at a time, so that all is compiled 
 class Trainer:
     """Minimises `loss`, which draws its own batch. On a GPU the whole step becomes one CUDA graph."""
 
-    def __init__(
-        self, network: nn.Module, loss: Callable[[], Tensor], recipe: Recipe, epoch_steps: int
-    ) -> None:
+    def __init__(self, network: nn.Module, loss: Callable[[], Tensor], recipe: Recipe, epoch_steps: int) -> None:
         self.network, self.loss, self.recipe, self.epoch_steps = network, loss, recipe, epoch_steps
         weights = list(network.parameters())
         self.on_gpu = weights[0].is_cuda
@@ -24,9 +22,7 @@ class Trainer:
         self.total = weights[0].new_zeros(())
         self.optimizer: torch.optim.Optimizer
         if recipe.optimizer == "sgd":
-            self.optimizer = torch.optim.SGD(
-                weights, self.rate, 0.9, weight_decay=recipe.weight_decay, fused=True
-            )
+            self.optimizer = torch.optim.SGD(weights, self.rate, 0.9, weight_decay=recipe.weight_decay, fused=True)
         else:
             groups = [
                 {"params": [w for w in weights if w.ndim > 1], "weight_decay": recipe.weight_decay},

@@ -1,5 +1,6 @@
 """Drawing labelled windows from takes."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -17,21 +18,15 @@ STILL_SHARE = 0.12  # Of the windows, for a model with background outputs. Half 
 class WindowSampler:
     """Holds the takes on the device. Each class is drawn as often as it was performed."""
 
-    def __init__(
-        self, takes: Sequence[Take], info: ActionInfo, simulated_share: float, device: torch.device
-    ) -> None:
+    def __init__(self, takes: Sequence[Take], info: ActionInfo, simulated_share: float, device: torch.device) -> None:
         self.info, self.outputs = info, info.classes + BACKGROUND * info.background
         self.frames = torch.cat([take.frames for take in takes]).to(device)
         lengths = torch.tensor([len(take.frames) for take in takes])
         labels = torch.tensor([self.outputs.index(take.label) for take in takes])
         first, last = torch.tensor([take.motion for take in takes]).T
-        self.table = torch.stack([lengths.cumsum(0) - lengths, lengths - 1, first, last, labels], 1).to(
-            device
-        )
+        self.table = torch.stack([lengths.cumsum(0) - lengths, lengths - 1, first, last, labels], 1).to(device)
         simulated = torch.tensor([take.subject is None for take in takes])
-        weights = torch.where(
-            simulated, simulated_share / simulated.sum(), (1 - simulated_share) / (~simulated).sum()
-        )
+        weights = torch.where(simulated, simulated_share / simulated.sum(), (1 - simulated_share) / (~simulated).sum())
         self.cumulative = (weights.cumsum(0) / weights.sum()).to(device)
         self.steps = torch.arange(info.window, device=device)[:, None]  # (L, 1)
 
@@ -39,7 +34,7 @@ class WindowSampler:
         """Windows (B, L, N, 3) and their target probabilities (B, outputs)."""
         picks = torch.searchsorted(self.cumulative[:-1], torch.rand(batch, device=self.frames.device))
         offset, end, first, last, label = self.table[picks].T[..., None, None]  # Each (B, 1, 1)
-        tempo = limits.tempo ** uniform(end, -1, 1)
+        tempo = (math.log(limits.tempo) * uniform(end, -1, 1)).exp()
         reach = tempo * (self.info.window - 1)  # Of the window, in the take's frames
         hold = torch.where(chance(end, limits.mishaps), uniform(end, 1, 2), 1)  # A slower camera
         steps = (self.steps / hold).round() * hold * tempo
@@ -74,9 +69,7 @@ class WindowSampler:
         return self.frames[(offset + times.round().long())[..., 0]]
 
     def _target(self, name: str) -> Tensor:
-        return (
-            torch.arange(len(self.outputs), device=self.frames.device) == self.outputs.index(name)
-        ).float()
+        return (torch.arange(len(self.outputs), device=self.frames.device) == self.outputs.index(name)).float()
 
 
 def _rock(time: Tensor, span: Tensor) -> Tensor:

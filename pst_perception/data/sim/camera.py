@@ -1,6 +1,7 @@
 """A simulated depth camera that sees boxes and spheres."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numba import njit
@@ -41,7 +42,8 @@ class Camera:
         depth, pose = backdrop.copy(), self.pose
         centres = (spheres[:, :3] - pose[:3, 3]) @ pose[:3, :3]
         _draw_spheres(depth, self.focal_length, centres, np.array(spheres[:, 3], float))
-        return _measure(depth, self.focal_length, self.noise, np.random.default_rng(seed))
+        start = np.random.default_rng(seed).integers(depth.size)
+        return _measure(depth, self.focal_length, self.noise, *(dice[start:] for dice in _dice(depth.size)))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -56,9 +58,7 @@ def _draw_boxes(depth: np.ndarray, focal: float, pose: np.ndarray, boxes: np.nda
             for u in range(width):
                 near, far = 0.05, np.inf
                 for i in range(3):
-                    ray = (local[i, 0] * (u - width / 2) + local[i, 1] * (v - height / 2)) / focal + local[
-                        i, 2
-                    ]
+                    ray = (local[i, 0] * (u - width / 2) + local[i, 1] * (v - height / 2)) / focal + local[i, 2]
                     middle, half = -local[i, 3] / (ray + 1e-9), abs(box[3 + i] / 2 / (ray + 1e-9))
                     near, far = max(near, middle - half), min(far, middle + half)
                 if near < far:
@@ -80,18 +80,26 @@ def _draw_spheres(depth: np.ndarray, focal: float, centres: np.ndarray, radii: n
                     depth[v, u] = min(depth[v, u], z - np.sqrt(bulge) * z / focal)
 
 
+@cache
+def _dice(pixels: int) -> tuple[np.ndarray, np.ndarray]:
+    """Uniform and normal numbers, drawn once. Each image takes a run of them."""
+    rng = np.random.default_rng(0)
+    return rng.random(2 * pixels, np.float32), rng.standard_normal(2 * pixels, np.float32)
+
+
 @njit(cache=True, nogil=True)
-def _measure(depth: np.ndarray, focal: float, noise: float, rng: np.random.Generator) -> np.ndarray:
+def _measure(depth: np.ndarray, focal: float, noise: float, uniform: np.ndarray, normal: np.ndarray) -> np.ndarray:
     """Add depth noise, holes, and pixels that float between the two sides of an edge."""
     height, width = depth.shape
-    cloud = np.full((height, width, 3), np.nan, np.float32)
+    cloud = np.empty((height, width, 3), np.float32)
     for v in range(height):
         for u in range(width):
-            z, beside, luck = depth[v, u], depth[v, max(u - 1, 0)], rng.random()
+            z, beside, luck = depth[v, u], depth[v, max(u - 1, 0)], uniform[v * width + u]
             if z > MAX_DEPTH or luck < 0.01:
-                continue
-            if luck > 0.9 and 0.1 < abs(beside - z) < MAX_DEPTH:
-                z += (beside - z) * rng.random()
-            z += noise * z * z * rng.standard_normal()
-            cloud[v, u] = (u - width / 2) * z / focal, (v - height / 2) * z / focal, z
+                z = np.nan
+            elif 0.1 < abs(beside - z) < MAX_DEPTH and luck > 0.9:
+                z += (beside - z) * (luck - 0.9) * 10
+            z += noise * z * z * normal[v * width + u]
+            side = z / focal
+            cloud[v, u, 0], cloud[v, u, 1], cloud[v, u, 2] = (u - width / 2) * side, (v - height / 2) * side, z
     return cloud

@@ -59,7 +59,7 @@ def wander(
     seconds: float, rate: float, area: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Poses, places (T, 2) and headings (T,) of someone who walks about in `area` (2 corners), with stops."""
-    place, goal = rng.uniform(*area, (2, 2))
+    place, goal = rng.uniform(area[0], area[1], (2, 2))
     heading, speed, pace, wait = rng.uniform(-np.pi, np.pi), 0.0, rng.uniform(0.5, 1.4), 0.0
     path = []
     for _ in range(round(seconds * rate)):
@@ -124,23 +124,17 @@ class Body:
         return spheres * [1, -1 if self.left_handed else 1, 1, 1]
 
 
-def _limb(
-    root: np.ndarray, reach: np.ndarray, length: float, pole: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _limb(root: np.ndarray, reach: np.ndarray, length: float, pole: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The middle joint and the end of a limb of two equal bones, which bends toward `pole`."""
     distance = np.linalg.norm(reach, axis=1, keepdims=True)
     along, distance = reach / distance, distance.clip(max=length)
     across = pole - along * (along @ pole)[:, None]
     across /= np.linalg.norm(across, axis=1, keepdims=True)
-    return root + along * distance / 2 + across * np.sqrt(
-        length**2 - distance**2
-    ) / 2, root + along * distance
+    return root + along * distance / 2 + across * np.sqrt(length**2 - distance**2) / 2, root + along * distance
 
 
 def _bone(start: np.ndarray, end: np.ndarray, start_radius: float, end_radius: float) -> np.ndarray:
-    ends = [
-        np.insert(joint, 3, radius, axis=1) for joint, radius in ((start, start_radius), (end, end_radius))
-    ]
+    ends = [np.insert(joint, 3, radius, axis=1) for joint, radius in ((start, start_radius), (end, end_radius))]
     return np.linspace(ends[0], ends[1], 10, axis=1)
 
 

@@ -10,7 +10,7 @@ from pst_perception.ops.cpu import kernels
 
 def set_threads(count: int) -> None:
     """Limit torch, and the kernels that the calling thread runs, to `count` cores."""
-    numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+    numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))
     torch.set_num_threads(count)
 
 
@@ -67,7 +67,5 @@ def aggregate_backward(
 ) -> tuple[Tensor, Tensor | None]:
     optional = _or_empty(features, 3, torch.float32), _or_empty(winners, 4, torch.uint8)
     arrays = _arrays(points, anchors, tubes, neighbours, weight, *optional, grad)
-    by_frame, grad_features = kernels.aggregate_backward(
-        *arrays, combine == "product", pool == "max", pool == "mean"
-    )
+    by_frame, grad_features = kernels.aggregate_backward(*arrays, combine == "product", pool == "max", pool == "mean")
     return torch.from_numpy(by_frame).sum(0), None if features is None else torch.from_numpy(grad_features)

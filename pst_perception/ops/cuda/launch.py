@@ -28,7 +28,7 @@ def source(file: str) -> str:
 def _kernels(device: torch.device) -> dict[str, Any]:
     import cupy
 
-    kernels = {}
+    kernels: dict[str, Any] = {}
     with cupy.cuda.Device(device.index):
         for file, names in KERNELS.items():
             module = cupy.RawModule(code=source(file), options=OPTIONS, name_expressions=names)

@@ -1,0 +1,27 @@
+"""The `pst` command."""
+
+import logging
+
+import typer
+
+from pst_perception.cli import convert, demo, doctor, evaluate, play, run, train
+
+app = typer.Typer(
+    help="Action recognition on point cloud streams.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command("run")(run.run)
+app.command("eval")(evaluate.evaluate)
+app.command("train")(train.train)
+app.command("convert")(convert.convert)
+app.command("play")(play.play)
+app.command("demo")(demo.demo)
+app.command("doctor")(doctor.doctor)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("pst_perception").setLevel(logging.INFO)
+    app(prog_name="pst")

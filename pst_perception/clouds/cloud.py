@@ -1,0 +1,138 @@
+"""PointCloud2 as one NumPy view."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.lib.recfunctions import unstructured_to_structured
+
+from pst_perception.clouds import wire
+from pst_perception.errors import PstError
+
+MAX_POINTS, MAX_BYTES = 8_000_000, 256 << 20
+DATATYPES = dict(enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8", "?"], 1))
+XYZ = np.dtype([(axis, "<f4") for axis in "xyz"])
+
+
+@dataclass(frozen=True)
+class Cloud:
+    stamp: int  # Nanoseconds
+    frame_id: str
+    points: np.ndarray  # (height, width), with a field for each of the message's
+
+    @classmethod
+    def from_xyz(cls, xyz: np.ndarray, stamp: int, frame_id: str) -> "Cloud":
+        """From coordinates (N, 3) or (height, width, 3)."""
+        if xyz.ndim not in (2, 3) or xyz.shape[-1] != 3:
+            raise PstError(f"coordinates must be (N, 3) or (height, width, 3), not {xyz.shape}")
+        return cls(stamp, frame_id, np.atleast_2d(unstructured_to_structured(np.asarray(xyz, "<f4"), XYZ)))
+
+    @classmethod
+    def from_bytes(cls, raw: bytes | memoryview) -> "Cloud":
+        """From a serialised PointCloud2, without copying its points."""
+        return cls.from_message(wire.decode(raw, wire.CLOUD))
+
+    @classmethod
+    def from_message(cls, message: Any) -> "Cloud":
+        """From a PointCloud2 of rclpy or rosbags, which is neither copied nor changed."""
+        height, width, step, size = message.height, message.width, message.point_step, len(message.data)
+        if height * width > MAX_POINTS or size > MAX_BYTES:
+            raise PstError(
+                f"a cloud is past the limit of {MAX_POINTS:,} points and {MAX_BYTES >> 20} MiB. Decimate it."
+            )
+        if not height * width:
+            points = np.empty((height, width), XYZ)
+        elif size < height * width * step:
+            raise PstError(
+                f"a cloud's data is too short for its width × height × point_step ({width} × {height} × {step}). "
+                "Fix its publisher."
+            )
+        else:
+            row = message.row_step
+            if row < width * step or (height - 1) * row + width * step > size:  # Zero or stale
+                row = width * step
+            points = np.ndarray((height, width), _layout(message), message.data, strides=(row, step))
+        return cls(wire.nanoseconds(message.header.stamp), message.header.frame_id, points)
+
+    def to_message(self) -> Any:
+        """A rosbags PointCloud2."""
+        layout, codes = self.points.dtype, {np.dtype(name): code for code, name in DATATYPES.items()}
+        fields = [
+            wire.new("sensor_msgs/PointField", name, offset, codes[kind.newbyteorder("=")], 1)
+            for name, (kind, offset, *_) in (layout.fields or {}).items()
+        ]
+        height, width = self.points.shape
+        data = np.ascontiguousarray(self.points).reshape(-1).view(np.uint8)
+        big_endian, step = layout["x"].byteorder == ">", layout.itemsize
+        header = wire.header(self.stamp, self.frame_id)
+        return wire.new(
+            "sensor_msgs/PointCloud2",
+            header,
+            height,
+            width,
+            fields,
+            big_endian,
+            step,
+            width * step,
+            data,
+            False,
+        )
+
+    def xyz(self, limit: int = MAX_POINTS) -> np.ndarray:
+        """Coordinates (N, 3) as float32, valid or not, thinned evenly to at most `limit`."""
+        which = ... if self.points.size <= limit else _thinning(*self.points.shape, limit)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.stack([self.points[axis][which].ravel() for axis in "xyz"], dtype=np.float32).T
+
+    def colours(self) -> np.ndarray:
+        """Red, green and blue (N, 3), from 0 to 1."""
+        packed = self._field("rgb", "rgba")
+        if packed.itemsize != 4:
+            raise PstError("a cloud's colour isn't packed in four bytes. Fix its publisher.")
+        words = packed.view(packed.dtype.str[0] + "u4")
+        return np.stack([(words >> shift) & 255 for shift in (16, 8, 0)], 1).astype(np.float32) / 255
+
+    def intensity(self) -> np.ndarray:
+        """Intensity (N,), from 0 to 1. The range of a float field is judged by its largest value."""
+        values = np.nan_to_num(self._field("intensity"), posinf=0, neginf=0)
+        top = values.max(initial=0) if values.dtype.kind == "f" else np.iinfo(values.dtype).max
+        return (values / (1 if top <= 1 else 255 if top <= 255 else 65535)).astype(np.float32).clip(0, 1)
+
+    def _field(self, *names: str) -> np.ndarray:
+        present = self.points.dtype.names or ()
+        for name in names:
+            if name in present:
+                return self.points[name].ravel()
+        raise PstError(f"the model needs the field '{names[0]}', but the cloud has only {', '.join(present)}")
+
+
+def is_valid(xyz: np.ndarray) -> np.ndarray:
+    """Drivers mark a missing return with NaN, infinity or (0, 0, 0), whatever `is_dense` says."""
+    x, y, z = xyz.T
+    size = np.abs(x) / 4 + np.abs(y) / 4 + np.abs(z) / 4
+    return (size > 0) & (size < np.inf)
+
+
+def _layout(message: Any) -> np.dtype:
+    """Of a field with several elements only the first is read. Fields of unknown type are left out."""
+    order = ">" if message.is_bigendian else "<"
+    fields: dict[str, Any] = {}
+    for field in message.fields:
+        if field.name and field.datatype in DATATYPES:
+            kind = np.dtype(order + DATATYPES[field.datatype])
+            if field.offset + kind.itemsize * max(field.count, 1) > message.point_step:
+                raise PstError(f"a cloud's field '{field.name}' lies outside point_step. Fix its publisher.")
+            fields.setdefault(field.name, (kind, field.offset))
+    if missing := [axis for axis in "xyz" if axis not in fields]:
+        raise PstError(f"a cloud has no numeric field {', '.join(missing)}. Choose a topic with x, y and z.")
+    kinds, offsets = zip(*fields.values(), strict=True)
+    return np.dtype({"names": list(fields), "formats": kinds, "offsets": offsets, "itemsize": message.point_step})
+
+
+@lru_cache(4)
+def _thinning(height: int, width: int, limit: int) -> tuple[np.ndarray, np.ndarray]:
+    """One point at random from each run of points, so that no scan pattern beats against the stride."""
+    step = -(-height * width // limit)
+    runs = height * width // step
+    return np.divmod(np.arange(runs) * step + np.random.default_rng(0).integers(step, size=runs), width)

@@ -1,0 +1,123 @@
+"""Finding and following people in whole scenes. Each frame is judged by itself, so the sensor may move."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from pst_perception.clouds.blobs import TRUNK, VOXEL, Blobs
+from pst_perception.clouds.planes import clear_planes, levelling
+from pst_perception.clouds.voxels import voxelize
+
+STEP = 0.6  # The farthest that a person moves between two frames
+SAME = 0.25  # Two tracks this near follow one body.
+CROUCH = 5.0  # Seconds for which a track is followed while it doesn't stand out as an upright thing
+WALK = 0.5  # What has moved this far from where it was first seen is surely no furniture.
+
+
+@dataclass
+class _Track:
+    """Anything upright and of a person's size. Furniture is followed too, so that no one is given its voxels."""
+
+    place: np.ndarray  # (3,), in the fixed frame
+    first_place: np.ndarray
+    seen: float
+    upright: float = 0.0
+    looks: int = 0
+    likeness: float = 0.0  # The share of recent looks at which it seemed human
+    walked: bool = False
+    chosen: bool = False
+
+    def judge(self, human: bool, time: float) -> None:
+        self.upright, self.looks = time, self.looks + 1
+        self.likeness += (human - self.likeness) / min(self.looks, 30)
+
+    @property
+    def is_person(self) -> bool:
+        return self.likeness >= 0.5 or (self.chosen and (self.likeness > 0.25 or self.looks > 30))
+
+
+class PeopleFinder:
+    """Follows all that looks like a person and chooses up to `limit`, which keep their ids while chosen."""
+
+    def __init__(self, limit: int, min_height: float, patience: float, ids: Iterator[int]) -> None:
+        self.limit, self.min_height, self.patience, self.ids = limit, min_height, patience, ids
+        self.tracks: dict[int, _Track] = {}
+        self.level = np.eye(3, dtype=np.float32)  # Turns the last floor that was seen level.
+
+    @property
+    def chosen(self) -> set[int]:
+        """The people who are followed, also those who were hidden in the last frame."""
+        return {number for number, track in self.tracks.items() if track.chosen}
+
+    def update(self, points: np.ndarray, sensor: np.ndarray, time: float) -> dict[int, np.ndarray]:
+        """The point numbers of each person in view.
+
+        `points` (N, 3) are offsets from the sensor, and `sensor` (3,) its place, in a fixed frame with z about up.
+        """
+        voxels, weights, members = voxelize(points, VOXEL)
+        keep, floor = clear_planes(voxels, weights)
+        if floor is not None:
+            self.level = levelling(floor)
+        blobs = Blobs(voxels[keep] @ self.level.T, weights[keep])
+        axes = self._locate(blobs, sensor, time)
+        for number, axis in axes.items():
+            track = self.tracks[number]
+            track.place, track.seen = self._place(axis, sensor), time
+            track.walked |= bool(np.linalg.norm(track.place - track.first_place) > WALK)
+        self.tracks = {number: track for number, track in self.tracks.items() if time - track.seen <= self.patience}
+        owners = np.full(len(voxels), -1)
+        if axes:
+            owners[keep] = blobs.share_out(np.array(list(axes.values())))
+        self._choose(sensor)
+        owners, chosen = owners[members], self.chosen
+        return {number: np.flatnonzero(owners == i) for i, number in enumerate(axes) if number in chosen}
+
+    def _locate(self, blobs: Blobs, sensor: np.ndarray, time: float) -> dict[int, np.ndarray]:
+        """The axis of each track that is in view, old or new."""
+        before = np.array([self.level[:2] @ (track.place - sensor) for track in self.tracks.values()]).reshape(-1, 2)
+        numbers = list(self.tracks)
+        axes = {
+            number: axis
+            for number, axis in zip(numbers, blobs.follow(before), strict=True)
+            if axis is not None and time - self.tracks[number].upright < CROUCH
+        }
+        matched = set()
+        for axis, members in sorted(blobs.upright(self.min_height), key=lambda thing: -len(thing[1])):
+            distances = np.linalg.norm(before - axis, axis=1)
+            rivals = [numbers[i] for i in np.flatnonzero(distances < STEP) if numbers[i] not in matched]
+            if sum(number in axes for number in rivals) > 1:  # Two have run together: each keeps to its own side.
+                for number in rivals:
+                    self.tracks[number].upright = time
+                continue
+            if rivals:
+                number = min(rivals, key=lambda number: (number not in axes, distances[numbers.index(number)]))
+            elif all(np.linalg.norm(axis - other) > TRUNK for other in axes.values()):
+                number, place = next(self.ids), self._place(axis, sensor)
+                self.tracks[number] = _Track(place, place, time)
+            else:
+                continue
+            matched.add(number)
+            axes[number] = axis
+            self.tracks[number].judge(blobs.looks_human(axis, members), time)
+        for a, b in combinations(sorted(axes, key=lambda number: not self.tracks[number].chosen), 2):
+            if a in axes and b in axes and np.linalg.norm(axes[a] - axes[b]) < SAME:
+                del axes[b]
+        return axes
+
+    def _place(self, axis: np.ndarray, sensor: np.ndarray) -> np.ndarray:
+        return sensor + axis @ self.level[:2]
+
+    def _choose(self, sensor: np.ndarray) -> None:
+        """Who has walked goes before what never has, so a coat stand can't keep a person out."""
+
+        def rank(number: int) -> tuple[bool, bool, float]:
+            track = self.tracks[number]
+            return not track.walked, not track.chosen, float(np.linalg.norm(track.place - sensor))
+
+        people = sorted((number for number, track in self.tracks.items() if track.is_person), key=rank)[: self.limit]
+        for number, track in list(self.tracks.items()):
+            if track.chosen and number not in people:  # Its id has been given out, and must not come back.
+                self.tracks[next(self.ids)] = self.tracks.pop(number)
+            track.chosen = number in people

@@ -1,0 +1,96 @@
+"""Labels files: CSV with the columns start, end and label, as people and spreadsheets save them."""
+
+import csv
+import io
+import logging
+import re
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from pst_perception.errors import PstError
+
+COLUMNS = ("start", "end", "label")
+SLACK = 0.5  # Seconds by which a span may reach past the recording
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Span:
+    """One performed action, in seconds of the clouds' stamps."""
+
+    start: float
+    end: float
+    label: str
+    where: np.ndarray | None = field(default=None, compare=False)  # The person's centre, if there are several
+    origin: str = field(default="", compare=False)  # For messages: the file and line
+
+
+def read_labels(path: Path) -> list[Span]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise PstError(f"{path} isn't UTF-8 text. Save it as 'CSV UTF-8'.") from None
+    for delimiter in ",;\t":
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        try:
+            rows = [(f"{path}, line {reader.line_num}", [cell.strip() for cell in row]) for row in reader]
+        except csv.Error as error:
+            raise PstError(f"{path}, line {reader.line_num}: {error}") from None
+        for number, (origin, cells) in enumerate(rows):
+            names = [cell.casefold() for cell in cells]
+            if set(COLUMNS) <= set(names):
+                if twice := [name for name in COLUMNS if names.count(name) > 1]:
+                    raise PstError(f"{origin}: there are two columns named {twice[0]}")
+                body = [row for row in rows[number + 1 :] if any(row[1]) and row[1] != cells]
+                return _checked([_span(*row, names, delimiter) for row in body], path)
+    raise PstError(f"{path} has no header row with the columns start, end and label")
+
+
+def _span(origin: str, cells: list[str], names: list[str], delimiter: str) -> Span:
+    if any(cells[len(names) :]):
+        raise PstError(f"{origin} has more cells than the header. Put quotes around a decimal comma.")
+    row = dict(zip(names, cells, strict=False))
+    for name in COLUMNS:
+        if not row.get(name):
+            raise PstError(f"{origin}: the {name} is missing")
+    for text in (row["start"], row["end"]):
+        if not re.fullmatch(r"\+?(\d+[.,]?\d*|[.,]\d+)", text):
+            raise PstError(f"{origin}: '{text}' is no time. Write plain seconds, such as 12.5.")
+        if delimiter == "," and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+            raise PstError(f"{origin}: the comma in '{text}' may mark decimals or thousands. Use a decimal point.")
+    start, end = (float(row[name].replace(",", ".")) for name in ("start", "end"))
+    if end <= start:
+        raise PstError(f"{origin}: the end, {row['end']}, isn't after the start, {row['start']}")
+    return Span(start, end, row["label"], origin=origin)
+
+
+def _checked(spans: list[Span], path: Path) -> list[Span]:
+    if not spans:
+        raise PstError(f"{path} has no rows below its header")
+    spans.sort(key=lambda span: span.start)
+    for earlier, later in pairwise(spans):
+        if later.start < earlier.end:
+            raise PstError(f"{later.origin} overlaps {earlier.origin}")
+    return spans
+
+
+def fit_spans(spans: list[Span], first: float, last: float) -> list[Span]:
+    """The spans in stamps, for clouds from `first` to `last`. Times may also count from the first cloud."""
+
+    def outside(shift: float) -> list[Span]:
+        return [span for span in spans if span.start + shift < first - SLACK or span.end + shift > last + SLACK]
+
+    if not outside(0):
+        if first > SLACK and not outside(first):
+            log.warning("The labels' times are read as stamps, though they could also count from %.3f s.", first)
+        return spans
+    if not outside(first):
+        return [replace(span, start=span.start + first, end=span.end + first) for span in spans]
+    span = min(outside(0), outside(first), key=len)[0]
+    raise PstError(
+        f"{span.origin}: {span.start} to {span.end} lies outside the recording, whose stamps run from "
+        f"{first:.3f} to {last:.3f}, or 0 to {last - first:.3f} from its start"
+    )

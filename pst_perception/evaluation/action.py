@@ -1,0 +1,137 @@
+"""Scoring an action stream against labelled spans."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pst_perception.clouds.cloud import Cloud
+from pst_perception.clouds.wire import SECOND
+from pst_perception.data.labels import Span
+from pst_perception.errors import PstError
+from pst_perception.stream.action import ActionStream
+from pst_perception.stream.model import BACKGROUND
+from pst_perception.stream.results import Event, Person, Prediction, Step
+
+NEAR = 0.5  # A result is about a span's person if it lies this near, across the line of sight.
+NO_RESULT = "no result"
+
+
+@dataclass
+class Outcome:
+    """All that a stream said about a recording."""
+
+    predictions: list[Prediction] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    stamps: list[float] = field(default_factory=list)
+
+    @classmethod
+    def collect(cls, steps: Iterable[Step]) -> "Outcome":
+        outcome = cls()
+        for step in steps:
+            outcome.predictions += step.predictions
+            outcome.events += step.events
+            outcome.stamps.append(step.stamp / SECOND)
+        return outcome
+
+    def minutes(self, max_gap: float) -> float:
+        """How long the stream ran, without its breaks."""
+        gaps = np.diff(self.stamps)
+        return float(gaps[(gaps > 0) & (gaps <= max_gap)].sum()) / 60
+
+
+def run_scene(items: Iterable[Cloud | Span], stream: ActionStream, spans: list[Span]) -> Iterator[Step]:
+    """Feed a data set's clouds to the stream, and add its spans to `spans`."""
+    for item in items:
+        if isinstance(item, Span):
+            spans.append(item)
+        elif frame := stream.intake.admit(item, item.stamp):
+            with stream.health.timing("total"):
+                steps = stream.process([frame])
+            yield from steps
+    yield from stream.finish()
+
+
+def check_labels(spans: Sequence[Span], classes: Sequence[str]) -> None:
+    for span in spans:
+        if span.label not in (*classes, *BACKGROUND):
+            where = f"{span.origin}: " if span.origin else ""
+            raise PstError(f"{where}the model has no class '{span.label}'. It has: {', '.join(classes)}")
+
+
+def _is_at(person: Person, span: Span) -> bool:
+    if span.where is None:
+        return True
+    offset = person.center - span.where
+    return bool(abs(offset[0]) < NEAR and np.linalg.norm(offset) < 3 * NEAR)
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
+def score(outcome: Outcome, spans: Sequence[Span], stream: ActionStream) -> dict[str, Any]:
+    """The figures of `pst eval`. A window belongs to the span in which its middle lies."""
+    classes = stream.model.info.classes
+    check_labels(spans, classes)
+    spans = [span for span in spans if span.label in classes]
+    middles = np.array([(one.window_start + one.stamp) / 2 / SECOND for one in outcome.predictions])
+    confusion = np.zeros((len(classes), len(classes) + 1), int)
+    windows = np.zeros((len(classes), 2), int)  # Right, and all
+    videos = []
+    for span in spans:
+        inside = (outcome.predictions[i] for i in np.flatnonzero((middles >= span.start) & (middles <= span.end)))
+        scores = np.array([one.scores for one in inside if _is_at(one.person, span)]).reshape(-1, len(classes))
+        truth, guess = classes.index(span.label), scores.mean(0).argmax() if len(scores) else len(classes)
+        confusion[truth, guess] += 1
+        windows[truth] += np.count_nonzero(scores.argmax(1) == truth), len(scores)
+        predicted = (*classes, NO_RESULT)[guess]
+        videos.append({"start": span.start, "end": span.end, "label": span.label, "predicted": predicted})
+    per_class = {
+        name: {
+            "videos": int(confusion[i].sum()),
+            "right": int(confusion[i, i]),
+            "recall": _ratio(confusion[i, i], confusion[i].sum()),
+            "precision": _ratio(confusion[i, i], confusion[:, i].sum()),
+            "window_accuracy": _ratio(*windows[i]),
+        }
+        for i, name in enumerate(classes)
+    }
+    return {
+        "model": stream.model.name,
+        "device": stream.model.device.type,
+        "videos": len(spans),
+        "videos_right": int(confusion.trace()),
+        "video_accuracy": _ratio(confusion.trace(), len(spans)),
+        "windows": int(windows[:, 1].sum()),
+        "window_accuracy": _ratio(*windows.sum(0)),
+        "events": score_events(outcome.events, spans, outcome.minutes(stream.settings.max_gap)),
+        "latency_ms": stream.health.latencies(),
+        "frames": stream.health.counts,
+        "classes": per_class,
+        "confusion": {"columns": [*classes, NO_RESULT], "rows": confusion.tolist()},
+        "spans": videos,
+    }
+
+
+def score_events(events: Sequence[Event], spans: Sequence[Span], minutes: float) -> dict[str, Any]:
+    """An event is right if it overlaps a span of its class that no earlier event has claimed."""
+    unclaimed, delays = dict(enumerate(spans)), []
+    for event in events:
+        for number, span in unclaimed.items():
+            overlaps = event.start / SECOND <= span.end and event.end / SECOND >= span.start
+            if overlaps and event.label == span.label and _is_at(event.person, span):
+                delays.append(event.stamp / SECOND - unclaimed.pop(number).end)
+                break
+    right = len(delays)
+    return {
+        "count": len(events),
+        "false": len(events) - right,
+        "precision": _ratio(right, len(events)),
+        "recall": _ratio(right, len(spans)),
+        "f1": _ratio(2 * right, len(events) + len(spans)),
+        "median_delay_s": float(np.median(delays)) if delays else None,
+        "minutes": minutes,
+        "false_per_minute": _ratio(len(events) - right, minutes),
+    }

@@ -1,0 +1,87 @@
+"""A cloud subscription that matches its publishers, and can say why nothing comes."""
+
+import logging
+from collections.abc import Callable
+from time import monotonic
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import PointCloud2
+
+from pst_perception.clouds.wire import CLOUD
+
+try:
+    from rclpy.event_handler import SubscriptionEventCallbacks
+except ImportError:  # Humble
+    from rclpy.qos_event import SubscriptionEventCallbacks
+
+SILENCE = 2.0  # Seconds without a cloud that need explaining
+LARGE_CLOUDS = "Make the publisher reliable, or give it the Fast DDS profile config/fastdds_large_clouds.xml."
+log = logging.getLogger(__name__)
+
+
+class CloudInput:
+    """A reliable subscriber hears nothing from a best-effort publisher, and a best-effort one loses large clouds."""
+
+    def __init__(self, node: Node, topic: str, reliability: str, receive: Callable[[bytes], None]) -> None:
+        self.node, self.topic, self.wanted, self.receive = node, topic, reliability, receive
+        self.subscription: Any = None
+        self.reliability: Any = None
+        self.lost = self._reported_lost = 0
+        self.heard = monotonic()
+        self.match()
+
+    def _offers(self) -> list[ReliabilityPolicy]:
+        publishers = self.node.get_publishers_info_by_topic(self.topic)
+        return [one.qos_profile.reliability for one in publishers if one.topic_type == CLOUD]
+
+    def match(self) -> None:
+        """Subscribe, or subscribe anew if the publishers have changed."""
+        if self.wanted != "auto":
+            reliability = ReliabilityPolicy[self.wanted.upper()]
+        elif offers := self._offers():
+            reliability = ReliabilityPolicy["BEST_EFFORT" if ReliabilityPolicy.BEST_EFFORT in offers else "RELIABLE"]
+        else:
+            reliability = self.reliability or ReliabilityPolicy.RELIABLE
+        if reliability != self.reliability:
+            self.close()
+            events = SubscriptionEventCallbacks(message_lost=self._on_loss, use_default_callbacks=False)
+            self.reliability = reliability
+            self.subscription = self.node.create_subscription(
+                PointCloud2, self.topic, self._on_cloud, QoSProfile(depth=5, reliability=reliability),
+                raw=True, event_callbacks=events,
+            )  # fmt: skip
+            log.info("Subscribed to %s, %s.", self.topic, reliability.name.lower().replace("_", " "))
+
+    def close(self) -> None:
+        if self.subscription:
+            self.node.destroy_subscription(self.subscription)
+        self.subscription = self.reliability = None
+
+    def _on_cloud(self, raw: bytes) -> None:
+        self.heard = monotonic()
+        self.receive(raw)
+
+    def _on_loss(self, status: Any) -> None:
+        self.lost += status.total_count_change
+
+    def problem(self) -> str | None:
+        """What has been wrong with the transport since the last call."""
+        losing, self._reported_lost = self.lost > self._reported_lost, self.lost
+        best_effort = self.reliability == ReliabilityPolicy.BEST_EFFORT
+        if monotonic() - self.heard < SILENCE:
+            remedy = LARGE_CLOUDS if best_effort else "The link or this machine is overloaded."
+            return f"clouds on {self.topic} are lost on their way. {remedy}" if losing else None
+        if not (offers := self._offers()):
+            clouds = [
+                name
+                for name, kinds in self.node.get_topic_names_and_types()
+                if CLOUD in kinds and name != self.topic and self.node.count_publishers(name)
+            ]
+            return f"no publisher of clouds on {self.topic}. There are clouds on: {', '.join(clouds) or 'no topic'}"
+        if best_effort:
+            return f"{self.topic} has a publisher, but its large clouds seem to get lost. {LARGE_CLOUDS}"
+        if ReliabilityPolicy.RELIABLE not in offers:
+            return f"incompatible QoS: the publisher of {self.topic} is best effort. Set reliability to auto."
+        return f"{self.topic} has a publisher, but no cloud comes"

@@ -1,0 +1,80 @@
+"""The demo: a simulated camera publishes over DDS to the real node."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from time import monotonic, time_ns
+
+import numpy as np
+from sensor_msgs.msg import PointCloud2
+
+from pst_perception.clouds import wire
+from pst_perception.clouds.cloud import Cloud
+from pst_perception.data.scenes import FRAME_ID
+from pst_perception.data.sim.person import Body, perform, place, stand
+from pst_perception.data.sim.room import Room
+from pst_perception.ros.client import Client, running_node
+from pst_perception.ros.transport import ros_session, stay_on_this_host
+
+ACTIONS = ("two_hand_wave", "side_kick", "bend", "golf_swing", "high_arm_wave", "jogging")
+TOPIC, RATE, SHOT_EVERY = "/demo/points", 30, 4
+
+
+@dataclass
+class Shot:
+    action: str
+    depth: np.ndarray
+    box: tuple[float, ...] = (0, 0, 0, 0)  # Left, top, right and bottom, in pixels
+    label: str = ""
+
+
+@dataclass
+class Take:
+    action: str
+    shots: list[Shot] = field(default_factory=list)
+    events: list[tuple[str, float]] = field(default_factory=list)
+
+
+def run_demo(device: str) -> Iterator[Take]:
+    stay_on_this_host()
+    rng, room, body = np.random.default_rng(2026), Room.plain(), Body()
+    with ros_session([]), running_node(topic=TOPIC, device=device, input_timeout=60.0) as client:
+        room.see(np.empty((0, 4)), 0)  # Compiles the simulator while the node starts.
+        publisher = client.connect(PointCloud2, TOPIC)
+        origin, sent, due = time_ns(), 0, monotonic()
+        for action in ACTIONS:
+            take, parts = (
+                Take(action),
+                (stand(1.0, RATE, rng), perform(action, RATE, rng), stand(1.8, RATE, rng)),
+            )
+            captions = [name for name, part in zip(("–", action, "–"), parts, strict=True) for _ in part]
+            spheres = place(body.spheres(np.concatenate(parts)), room.spot, np.pi + 0.2)
+            for caption, frame in zip(captions, spheres, strict=True):
+                xyz, stamp = room.see(frame, sent), origin + sent * wire.SECOND // RATE
+                publisher.publish(wire.encode(Cloud.from_xyz(xyz, stamp, FRAME_ID).to_message()))
+                sent, due = sent + 1, max(due + 1 / RATE, monotonic())
+                client.spin(due - monotonic())
+                _keep_pace(client, origin, stamp)
+                if sent % SHOT_EVERY == 0:
+                    take.shots.append(_shot(client, caption, xyz, room))
+            take.events = [(event.label, event.score) for event in client.heard["action_event"]]
+            client.heard["action_event"].clear()
+            yield take
+
+
+def _keep_pace(client: Client, origin: int, stamp: int) -> None:
+    """On a slow machine the show slows down, and no frame is dropped."""
+    people = client.heard["people"]
+    client.wait(
+        lambda: stamp - (wire.nanoseconds(people[-1].header.stamp) if people else origin) < 0.15 * wire.SECOND,
+        "the node's results",
+    )
+
+
+def _shot(client: Client, caption: str, xyz: np.ndarray, room: Room) -> Shot:
+    shot = Shot(caption, xyz[..., 2].copy())
+    for result in client.heard["action"][-1:]:
+        centre, size = (np.array([part.x, part.y, part.z]) for part in (result.center, result.size))
+        corners = (centre[:2] + np.outer([-0.5, 0.5], size[:2])) / centre[2] * room.camera.focal_length
+        shot.box = tuple((corners + np.array(xyz.shape[1::-1]) / 2).ravel())
+        shot.label = f"{result.label} {result.score:.2f}"
+    return shot

@@ -1,0 +1,34 @@
+"""Settings as ROS parameters."""
+
+from typing import Any, TypeVar
+
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.node import Node
+
+from pst_perception.stream.settings import InputSettings, valid_values
+
+S = TypeVar("S", bound=InputSettings)
+
+
+def declare(node: Node, schema: type[S]) -> S:
+    """Check what the user has set, and declare every setting with its type, description and valid values."""
+    # rclpy has no public view of the parameters that were set but aren't declared, and a typo must not pass.
+    given = {name: parameter.value for name, parameter in node._parameter_overrides.items()}
+    settings = schema.parse({name: value for name, value in given.items() if not _belongs_to_ros(name)})
+    for name, field in schema.model_fields.items():
+        descriptor = ParameterDescriptor(
+            description=field.description,
+            additional_constraints=valid_values(field),
+            read_only=name not in schema.LIVE,
+            dynamic_typing=name in schema.LIVE,  # So that 1 may stand for 1.0; the schema checks the type.
+        )
+        node.declare_parameter(name, _plain(getattr(settings, name)), descriptor, ignore_override=True)
+    return settings
+
+
+def _belongs_to_ros(name: str) -> bool:
+    return name in ("use_sim_time", "start_type_description_service") or name.startswith("qos_overrides.")
+
+
+def _plain(value: Any) -> Any:
+    return list(value) if isinstance(value, tuple) else value

@@ -1,0 +1,79 @@
+"""Publishing a bag."""
+
+import logging
+from contextlib import suppress
+from time import monotonic, sleep
+
+import rclpy
+from nav_msgs.msg import Odometry
+from rclpy.duration import Duration
+from rclpy.node import Node, NodeNameNonExistentError
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import PointCloud2
+from tf2_msgs.msg import TFMessage
+
+from pst_perception.clouds import wire
+from pst_perception.data.bags import Bag
+from pst_perception.errors import PstError
+from pst_perception.ros.transport import LATCHED, ros_session
+
+KINDS = {wire.CLOUD: PointCloud2, wire.TF: TFMessage, wire.ODOMETRY: Odometry}
+log = logging.getLogger(__name__)
+
+
+def _clouds_read_by(node: Node, name: str) -> list[str]:
+    """Wait until another node subscribes to clouds; it may have kernels to compile first."""
+    namespace, _, base = name.rpartition("/")
+    while rclpy.ok():
+        with suppress(NodeNameNonExistentError):
+            topics = node.get_subscriber_names_and_types_by_node(base, "/" + namespace.strip("/"))
+            if clouds := [topic for topic, kinds in topics if wire.CLOUD in kinds]:
+                return clouds
+        sleep(0.2)
+    raise KeyboardInterrupt
+
+
+def _route(bag: Bag, topic: str | None, targets: list[str]) -> dict[str, str]:
+    """Which of the bag's cloud topics are published, and under what names."""
+    clouds = [bag.cloud_topic(topic)] if topic or len(bag.of_kind(wire.CLOUD)) < 2 else bag.of_kind(wire.CLOUD)
+    if not targets:
+        return {name: name for name in clouds}
+    if len(clouds) == len(targets) == 1:
+        return {clouds[0]: targets[0]}
+    return {bag.cloud_topic(name): name for name in targets}
+
+
+def play(bag: Bag, topic: str | None, reader: str | None, rate: float, loop: bool, wait: float) -> None:
+    clouds = _route(bag, topic, [])
+    with ros_session([]):
+        node = rclpy.create_node("pst_play")
+        clock = node.create_publisher(Clock, "/clock", 10)
+        if reader:
+            _clouds_read_by(node, reader)
+            sleep(0.3)  # Its subscriptions become known one by one.
+            clouds = _route(bag, topic, _clouds_read_by(node, reader))
+        names = {name: name for name in bag.of_kind(wire.TF, wire.ODOMETRY)} | clouds
+        publishers = {
+            source: node.create_publisher(KINDS[bag.topics[source]], name, LATCHED if "tf_static" in name else 10)
+            for source, name in names.items()
+        }
+        deadline = monotonic() + wait
+        while monotonic() < deadline and not all(publishers[name].get_subscription_count() for name in clouds):
+            sleep(0.05)
+        sleep(min(wait, 0.5))  # The subscriber's side of the match, and its other topics, take a moment more.
+        log.info("Playing %s on %s.", bag.path, ", ".join(clouds.values()))
+        while True:
+            due, previous = monotonic(), None
+            for record in bag.read(names):
+                due += 0 if previous is None else max(record.time - previous, 0) / wire.SECOND / rate
+                previous = record.time
+                sleep(max(due - monotonic(), 0))
+                clock.publish(wire.encode(wire.new("rosgraph_msgs/Clock", wire.time(record.time))))
+                publishers[record.topic].publish(bytes(record.raw))
+            if previous is None:
+                raise PstError(f"{bag.path} has no messages on {', '.join(clouds)}")
+            if not loop:
+                break
+        for publisher in publishers.values():
+            publisher.wait_for_all_acked(Duration(seconds=2))
+        log.info("The bag has ended.")

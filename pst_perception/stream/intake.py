@@ -1,0 +1,116 @@
+"""From a message to points in metres with a pose. This is the same for every task."""
+
+import logging
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from pst_perception.clouds.cloud import Cloud, is_valid
+from pst_perception.clouds.poses import Poses
+from pst_perception.clouds.sampling import OPTICAL_TO_BODY
+from pst_perception.errors import PstError
+from pst_perception.stream.health import Health
+from pst_perception.stream.pacing import Pacer, Slot
+from pst_perception.stream.settings import InputSettings
+
+AUTO_FRAMES = ("odom", "base_footprint", "base_link")
+MILLIMETRES = 250  # No sensor sees most of its points this many metres away.
+
+
+@dataclass
+class Frame:
+    """A cloud that the window will use."""
+
+    cloud: Cloud
+    slot: Slot
+    arrival: int
+    fixed_frame: str | None = None
+    pose: np.ndarray | None = None  # (4, 4), of the cloud's frame in the fixed frame
+
+
+class Intake:
+    """`admit` is cheap and belongs to reception; `read` belongs to inference."""
+
+    def __init__(self, rate: float, settings: InputSettings, poses: Poses, health: Health) -> None:
+        self.settings, self.poses, self.health = settings, poses, health
+        self.pacer = Pacer(rate, settings.max_gap)
+        self._axes: tuple[int, np.ndarray] | None = None  # An epoch, and the mount that holds for it
+
+    def admit(self, message: Cloud | bytes | memoryview, arrival: int) -> Frame | None:
+        """The frame, or None if it is skipped, dropped or refused. `arrival` stands in for a zero stamp."""
+        self.health.count("received")
+        try:
+            cloud = message if isinstance(message, Cloud) else Cloud.from_bytes(message)
+        except PstError as error:
+            self.health.refuse(error)
+            return None
+        if cloud.stamp == 0 and arrival != 0:
+            self.health.say("The clouds' stamps are zero, so their arrival times are used.")
+            cloud = replace(cloud, stamp=arrival)
+        if self.pacer.jumps_back(cloud.stamp):
+            self.poses.rewind(cloud.stamp)
+        slot = self.pacer.place(cloud.stamp, cloud.frame_id)
+        if not isinstance(slot, Slot):
+            self.health.count(slot)
+            return None
+        frame = Frame(cloud, slot, arrival)
+        self.find_pose(frame)
+        return frame
+
+    def find_pose(self, frame: Frame) -> bool:
+        """Look for the frame's pose. False means that it needs one which hasn't come."""
+        source, wanted = frame.cloud.frame_id, self.settings.fixed_frame
+        if frame.pose is None and wanted != "none":
+            linked = (name for name in AUTO_FRAMES if self.poses.linked(name, source))
+            frame.fixed_frame = next(linked, None) if wanted == "auto" else wanted
+            if frame.fixed_frame:
+                frame.pose = self.poses.lookup(frame.fixed_frame, source, frame.cloud.stamp)
+        return frame.pose is not None or frame.fixed_frame is None
+
+    def read(self, frame: Frame, limit: int) -> tuple[np.ndarray, np.ndarray]:
+        """At most `limit` valid points (N, 3) inside the crop, in metres along the cloud's axes, and their pose."""
+        settings, source = self.settings, frame.cloud.frame_id
+        if not self.find_pose(frame):
+            raise PstError(
+                f"there is no pose of '{source}' in '{frame.fixed_frame}' at the cloud's stamp. "
+                "Check tf and the clocks, or set the parameter fixed_frame to none."
+            )
+        points = frame.cloud.xyz(limit)
+        with np.errstate(over="ignore", invalid="ignore"):
+            keep = is_valid(points)
+            points *= settings.scale
+            ranges = np.sqrt(np.einsum("ij,ij->i", points, points))
+        if np.count_nonzero(keep & (ranges > MILLIMETRES)) > np.count_nonzero(keep) / 2:
+            raise PstError("the cloud seems to be in millimetres. Set the parameter scale to 0.001.")
+        keep &= (ranges >= settings.min_range) & (ranges <= settings.max_range)
+        for values, low, high in zip(points.T, settings.crop_min, settings.crop_max, strict=True):
+            keep &= (values >= low) & (values <= high)
+        points = points.T.compress(keep, axis=1).T
+        if frame.pose is None:
+            return points, self._mount(frame, points)
+        self.health.say(f"Poses of '{source}' are taken in '{frame.fixed_frame}'.", logging.INFO)
+        return points, frame.pose
+
+    def _mount(self, frame: Frame, points: np.ndarray) -> np.ndarray:
+        """The pose that stands in for tf: the sensor is still, and its axes follow a convention."""
+        if self._axes and self._axes[0] == frame.slot.epoch:
+            return self._axes[1]
+        settings, source = self.settings, frame.cloud.frame_id
+        axes = settings.axes
+        if axes == "auto":
+            axes = "optical" if "optical" in source or _is_view_along_z(points) else "body"
+        pose = np.eye(4)
+        pose[:3, :3] = Rotation.from_euler("xy", [settings.roll, settings.pitch], degrees=True).as_matrix()
+        if axes == "optical":
+            pose[:3, :3] = pose[:3, :3] @ OPTICAL_TO_BODY
+        if len(points) >= 50:
+            self._axes = frame.slot.epoch, pose
+            self.health.say(f"No poses are used: '{source}' is taken to stand still, with {axes} axes.", logging.INFO)
+        return pose
+
+
+def _is_view_along_z(points: np.ndarray) -> bool:
+    """Some drivers and data sets have optical axes without saying so: all their points lie in a cone about z."""
+    x, y, z = points.T
+    return bool(len(z) and z.min() > 0.2 and np.mean(np.hypot(x, y) < z) > 0.6)
