@@ -19,13 +19,13 @@ rosidl_generate_interfaces(${PROJECT_NAME}
 ament_get_python_install_dir(python_dir)
 set(package_dir ${python_dir}/${PROJECT_NAME})
 install(FILES pst_perception/entry.py pst_perception/errors.py pst_perception/files.py DESTINATION ${package_dir})
-foreach(part cli clouds data evaluation models nn ops ros stream training)
+foreach(part bench cli clouds data evaluation models nn ops pictures ros stream training)
   install(DIRECTORY pst_perception/${part} DESTINATION ${package_dir}
     PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE PATTERN "*.nb?" EXCLUDE PATTERN "definitions" EXCLUDE)
 endforeach()
 install(DIRECTORY msg/ DESTINATION ${package_dir}/data/definitions)
 
-install(PROGRAMS scripts/action_node scripts/pst DESTINATION lib/${PROJECT_NAME})
+install(PROGRAMS scripts/action_node scripts/flow_node scripts/segmentation_node scripts/pst DESTINATION lib/${PROJECT_NAME})
 install(PROGRAMS scripts/pst DESTINATION bin)
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME})
 install(FILES requirements.txt DESTINATION share/${PROJECT_NAME})

@@ -51,6 +51,10 @@
     min_height: 0.8
     # A person with fewer points gets no label. (≥ 1)
     min_points: 100
+    # How a lost frame is filled: with the next one, or by moving the last one toward it. (repeat, icp)
+    fill: "repeat"
+    # Results a second for each person, from a model that must rerun its window, as ASTA does. (> 0)
+    window_rate: 5.0
     # A best class that scores less is labelled unknown. Can change at run time. (≥ 0, ≤ 1)
     min_score: 0.5
     # From this probability of stillness on, the label is idle. Can change at run time. (≥ 0, ≤ 1)

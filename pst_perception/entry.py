@@ -9,10 +9,10 @@ from pst_perception.errors import PstError
 ROS_MODULES = ("rclpy", "ament_index_python", "rcl_interfaces", "pst_perception.msg")
 
 
-def _executable(module: str) -> Callable[[], None]:
+def _executable(module: str, *arguments: str) -> Callable[[], None]:
     def run() -> None:
         try:
-            import_module(module).main()
+            import_module(module).main(*arguments)
         except ModuleNotFoundError as error:
             name = error.name or ""
             if name in ROS_MODULES or name.endswith(("_msgs", "_srvs")):
@@ -32,4 +32,6 @@ def _executable(module: str) -> Callable[[], None]:
 
 
 pst = _executable("pst_perception.cli.main")
-action_node = _executable("pst_perception.ros.action_node")
+action_node = _executable("pst_perception.ros.node", "action")
+segmentation_node = _executable("pst_perception.ros.node", "segmentation")
+flow_node = _executable("pst_perception.ros.node", "flow")

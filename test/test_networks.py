@@ -1,27 +1,30 @@
 import json
+from argparse import Namespace
 
 import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
 
-from pst_perception.nn.action import ActionNet
-from pst_perception.nn.config import ConvConfig, NetworkConfig
+from pst_perception.clouds.sampling import OPTICAL_TO_BODY
+from pst_perception.errors import PstError
+from pst_perception.nn.action import PstActionNet
+from pst_perception.nn.config import ConvConfig, PstAction, TransposedConfig
 from pst_perception.nn.pst import PSTConv
+from pst_perception.nn.transposed import PSTTransposed
 from pst_perception.nn.tube_cache import TubeCache, plan
+from pst_perception.stream.model import load_model
+from pst_perception.training.imported import rename
 from pst_perception.training.recipe import load_recipe
 
-NAMES = {"spatial_conv_d": "displacement", "spatial_conv_f": "sharing", "batch_norm": "norm", "fc": "head"}
-NAMES |= {f"conv{name}": f"convs.{i}" for i, name in enumerate(["1", "2a", "2b", "3a", "3b", "4"])}
+from helpers import pst
 
 
 def load(module, vectors):
-    weights = {}
-    for key in (key for key in vectors if key.startswith("state/")):
-        value = torch.from_numpy(vectors[key]).float()
-        name = ".".join(NAMES.get(part, part) for part in key.removeprefix("state/").split("."))
-        weights[name] = value.flatten(1) if value.ndim > 2 else value
-    module.load_state_dict(weights)
+    weights = {
+        key.removeprefix("state/"): torch.from_numpy(vectors[key]) for key in vectors if key.startswith("state/")
+    }
+    module.load_state_dict({key.replace("_conv", ""): value for key, value in rename(weights).items()})
     return module.eval()
 
 
@@ -55,21 +58,60 @@ def test_convolution_matches_the_authors(data, device, name):
     assert error(out.mT, vectors["out_features"]) <= 1e-4
 
 
-@pytest.mark.parametrize(("name", "metres"), [("msr", 1.542), ("ntu", 0.65535)])
-def test_paper_networks_match_the_authors(data, device, name, metres):
+@pytest.mark.parametrize("name", ["transposed_stride2", "transposed_stride3"])
+def test_transposed_convolution_matches_the_authors(data, device, name):
+    vectors = np.load(data / "parity" / f"{name}.npz")
+    theirs = json.loads(str(vectors["config"]))
+    config = TransposedConfig(
+        mid=10, out=7, frames=3, temporal_stride=theirs["temporal_stride"], padding=theirs["temporal_padding"]
+    )
+    layer = load(PSTTransposed(12, 6, config), vectors).to(device)
+    anchors, features, points, skip = (
+        torch.from_numpy(vectors[key]).to(device) for key in ("xyz", "features", "original_xyz", "original_features")
+    )
+    assert error(layer(anchors, features.mT, points, skip.mT).mT, vectors["out_features"]) <= 1e-4
+
+
+def test_transposed_convolution_with_the_papers_weights(device):
+    layer = PSTTransposed(1, 0, TransposedConfig(mid=1, out=1, radius=2.5)).eval().to(device)
+    for weight in (layer.temporal.weight, layer.spatial.weight):
+        torch.nn.init.ones_(weight)
+    anchors, points = (torch.tensor([[[[x, 0.0, 0] for x in xs]]], device=device) for xs in ((1, -2, 9), (0, 20)))
+    out = layer(anchors, torch.tensor([[[[10.0], [20], [99]]]], device=device), points, points[..., :0])
+    assert out.flatten().tolist() == pytest.approx([(10 + 20 / 4) / (1 + 1 / 4), 0], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "radius", "metres"), [("msr", "MSRAction", 0.5, 1.542), ("ntu", "NTU", 0.1, 0.65535)]
+)
+def test_imported_checkpoints_match_the_authors(data, device, tmp_path, name, model, radius, metres):
     vectors = np.load(data / "parity" / f"net_{name}.npz")
-    layers = [
-        layer.model_copy(
-            update={"empty_ball": "first_point", "mid": len(vectors[f"state/{key}.spatial_conv_d.weight"])}
-        )
-        for layer, key in zip(load_recipe(f"paper-{name}").model.network.layers, list(NAMES)[4:], strict=True)
-    ]
-    network = load(ActionNet(NetworkConfig(layers=layers), 20), vectors).to(device)
-    assert error(network(torch.from_numpy(vectors["xyz"] * metres).to(device)), vectors["logits"]) <= 1e-4
+    weights = {
+        key.removeprefix("state/"): torch.from_numpy(vectors[key]) for key in vectors if key.startswith("state/")
+    }
+    args = Namespace(model=model, radius=radius, nsamples=9, clip_len=vectors["xyz"].shape[1])
+    torch.save({"model": weights, "args": args, "epoch": 3}, tmp_path / "checkpoint.pth")
+    pst("import-checkpoint", tmp_path / "checkpoint.pth", "-o", tmp_path / "model.safetensors")
+    network = load_model(tmp_path / "model.safetensors", device).network
+    clips = torch.from_numpy(vectors["xyz"] * metres @ OPTICAL_TO_BODY.T)
+    assert error(network(clips.to(device)), vectors["logits"]) <= 1e-4
+
+
+def test_a_checkpoint_that_would_run_code_is_refused(tmp_path):
+    class Creates:
+        def __reduce__(self):
+            return open, (str(tmp_path / "created"), "w")
+
+    torch.save({"model": {}, "args": Creates()}, tmp_path / "code.pth")
+    torch.save({"weights": {}}, tmp_path / "other.pth")
+    for name, cause in (("code", "could run code"), ("other", "is no checkpoint"), ("none", "doesn't exist")):
+        with pytest.raises(PstError, match=cause):
+            pst("import-checkpoint", tmp_path / f"{name}.pth", "-o", tmp_path / "model.safetensors")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["code.pth", "other.pth"]
 
 
 def test_the_paper_network_has_the_papers_size():
-    network = ActionNet(load_recipe("paper-msr").model.network, 20)
+    network = PstActionNet(load_recipe("paper-msr").model.network, 20)
     assert sum(weight.numel() for weight in network.parameters()) == 8_438_997
 
 
@@ -83,7 +125,7 @@ def small_network(padded, mode="zeros"):
         deep | {"padding": (padded, padded), "spatial_stride": 2},
         deep | {"temporal_stride": 2, "padding": (0, padded)},
     ]
-    return ActionNet(NetworkConfig(layers=layers, centroid_offsets=True), 5).eval()
+    return PstActionNet(PstAction(layers=layers, centroid_offsets=True), 5).eval()
 
 
 @pytest.mark.parametrize(("padded", "mode"), [(0, "zeros"), (1, "zeros"), (1, "repeat")])

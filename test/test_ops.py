@@ -40,7 +40,7 @@ def test_farthest_points_by_hand(device, xs, expected):
 
 
 @pytest.mark.parametrize("grid", [None, 4])
-@pytest.mark.parametrize("n", [31, 33, 200, 500, 1000, 2049, 8192, 9001])
+@pytest.mark.parametrize("n", [31, 33, 200, 500, 1000, 2049, 4096, 4097, 9001, 70_001])
 def test_farthest_points_match_plain_numpy(device, n, grid):
     points, count = cloud(2, n, grid=grid), min(n, 150)
     for frame, chosen in zip(points.numpy(), ops.farthest_points(points.to(device), count).tolist(), strict=True):
@@ -118,6 +118,45 @@ def test_a_tie_in_max_pooling_sends_the_gradient_to_the_first(device):
     balls, weight = table([[[0, 1, 0]]], device=device), torch.ones(3, 1, device=device)
     ops.aggregate(points, points[:, :1], tubes, balls, weight, features, "sum", "max").sum().backward()
     assert features.grad.flatten().tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("grid", [None, 8])
+def test_window_query_matches_plain_numpy(device, grid):
+    points, anchors, radii = cloud(2, 333, grid=grid), cloud(2, 21, grid=grid, seed=1), torch.tensor([1, 1.5, 2]) / 8
+    times, anchor_times = (torch.arange(2 * n, dtype=torch.int32).view(2, n) % 7 % 3 for n in (333, 21))
+    balls = ops.window_query(*(x.to(device) for x in (points, times, anchors, anchor_times, radii)), 8).cpu()
+    for b, a in np.ndindex(2, 21):
+        squared = ((points[b] - anchors[b, a]).numpy() ** 2).sum(1)
+        hits = np.flatnonzero(squared < radii[abs(times[b] - anchor_times[b, a])].numpy() ** 2).tolist() or [-1]
+        assert balls[b, a].tolist() == (hits + hits[:1] * 8)[:8]
+
+
+def test_nearest_three_by_hand(device):
+    indices, squared = ops.nearest_three(line(4, 0, 2, 2, 9, device=device), line(1, 9, device=device))
+    assert (indices.tolist(), squared.tolist()) == ([[[1, 2, 3], [4, 0, 2]]], [[[1, 1, 1], [0, 25, 49]]])
+    indices, squared = ops.nearest_three(line(4, 0, device=device), line(1, device=device))
+    assert (indices.tolist(), squared.tolist()) == ([[[1, 0, 0]]], [[[1, 9, np.inf]]])
+
+
+@pytest.mark.parametrize("grid", [None, 6])
+@pytest.mark.parametrize("n", [3, 17, 1030, 5001])
+def test_nearest_three_matches_plain_numpy(device, n, grid):
+    points, queries = cloud(2, n, grid=grid), cloud(2, 301, grid=grid, seed=1) * 1.5
+    indices, squared = ops.nearest_three(points.to(device), queries.to(device))
+    expected = ((points[:, None] - queries[:, :, None]).numpy() ** 2).sum(3)
+    assert indices.tolist() == expected.argsort(kind="stable")[..., :3].tolist()
+    assert np.array_equal(squared.cpu(), np.sort(expected)[..., :3])
+
+
+@pytest.mark.parametrize(("channels", "k"), [(1, 3), (45, 1), (130, 9)])
+def test_interpolation_and_its_gradient_match_a_matrix_product(device, channels, k):
+    torch.manual_seed(0)
+    features, upstream = torch.randn(2, 19, channels), torch.randn(2, 67, channels)
+    indices, weights = torch.randint(19, (2, 67, k)), torch.rand(2, 67, k)
+    matrix, leaf = torch.zeros(2, 67, 19).scatter_add(2, indices, weights), features.clone().to(device).requires_grad_()
+    out = ops.interpolate(leaf, indices.int().to(device), weights.to(device))
+    out.backward(upstream.to(device))
+    assert_close((out.cpu(), leaf.grad.cpu()), (matrix @ features, matrix.mT @ upstream), atol=1e-4, rtol=1e-4)
 
 
 def test_wrong_arguments_are_refused(device):

@@ -1,34 +1,65 @@
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from pst_perception.cli import options as o
+from pst_perception.errors import PstError
 from pst_perception.files import check_output
 
-TOPIC = "/camera/depth/color/points"
+CAMERA_TOPIC, SCAN_TOPIC = "/camera/depth/color/points", "/points"
+Records = Iterator[tuple[str, int, Any]]
 
 
 def convert(
-    dataset: Annotated[Path, typer.Argument(help="A folder of MSR-Action3D videos.")],
+    dataset: Annotated[Path, typer.Argument(help="A data set's folder.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The bag's folder.")],
     split: o.SplitOption = o.Split.test,
+    protocol: o.ProtocolOption = o.Protocol.subject_60,
     scene: o.SceneOption = o.Scene.clean,
+    standard_classes: Annotated[bool, typer.Option("--19", help="SemanticKITTI's 19 classes, not our seven.")] = False,
     force: o.ForceOption = False,
 ) -> None:
     """Write a data set as a ROS 2 bag with its ground truth."""
-    from pst_perception.clouds.wire import SECOND
-    from pst_perception.data import messages, msr, scenes
+    from pst_perception.data import messages, sets
     from pst_perception.data.bags import write_bag
-    from pst_perception.data.labels import Span
 
     check_output(output, force, [dataset])
-    videos = msr.find_videos(dataset, split.value)
-    with write_bag(output) as write, o.progress() as progress:
-        for item in progress.track(scenes.play(videos, scene.value), description="Messages"):
-            if isinstance(item, Span):
-                truth = messages.truth_message(item, scenes.FRAME_ID, TOPIC)
-                write(messages.TRUTH_TOPIC, round(item.start * SECOND), truth)
-            else:
-                write(TOPIC, item.stamp, item.to_message())
-    o.out.print(f"Wrote {len(videos)} videos to {output}, on {TOPIC} and {messages.TRUTH_TOPIC}.", soft_wrap=True)
+    if not sets.has_drives(dataset):
+        records = _videos(sets.find_videos(dataset, split.value, protocol.value)[1], scene.value)
+    elif scene is o.Scene.clean:
+        wanted = list(sets.semantic_kitti.NINETEEN) * standard_classes
+        records = _drives(*sets.find_drives(dataset, split.value, wanted, flow=True))
+    else:
+        raise PstError("--scene is for data sets of videos")
+    counts: dict[str, int] = {}
+    with write_bag(output, [messages.TRUTH_CLASSES]) as write, o.progress() as progress:
+        for topic, time, message in progress.track(records, description="Messages"):
+            write(topic, time, message)
+            counts[topic] = counts.get(topic, 0) + 1
+    o.out.print(f"Wrote {output}: " + ", ".join(f"{n} on {topic}" for topic, n in counts.items()), soft_wrap=True)
+
+
+def _videos(videos: list[Any], scene: Any) -> Records:
+    from pst_perception.clouds.wire import SECOND
+    from pst_perception.data import messages, scenes
+    from pst_perception.data.labels import Span
+
+    for item in scenes.play(videos, scene):
+        if isinstance(item, Span):
+            truth = messages.truth_message(item, scenes.FRAME_ID, CAMERA_TOPIC)
+            yield messages.TRUTH_TOPIC, round(item.start * SECOND), truth
+        else:
+            yield CAMERA_TOPIC, item.stamp, item.to_message()
+
+
+def _drives(classes: tuple[str, ...], drives: list[Any]) -> Records:
+    from pst_perception.data import messages
+
+    for number, (cloud, pose) in enumerate(scan for drive in drives for scan in drive.scans()):
+        if classes and not number:
+            yield messages.TRUTH_CLASSES, cloud.stamp, messages.label_info("ground truth", classes)
+        if pose is not None:
+            yield "/tf", cloud.stamp - 1, messages.transform("odom", cloud.frame_id, cloud.stamp, pose)
+        yield SCAN_TOPIC, cloud.stamp, cloud.to_message()

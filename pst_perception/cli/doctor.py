@@ -19,6 +19,8 @@ LIBRARIES = (
     "pydantic",
     "matplotlib",
     "jinja2",
+    "tensorboard",
+    "trimesh",
 )
 
 
@@ -44,7 +46,7 @@ def doctor() -> None:
     import torch
 
     from pst_perception.ops.device import check_kernels, cuda_problem
-    from pst_perception.stream.model import load_model
+    from pst_perception.stream.model import SHIPPED, load_model
 
     problem = cuda_problem()
     say("CuPy", _cupy())
@@ -57,10 +59,10 @@ def doctor() -> None:
             f"DIFFER from their twins: {', '.join(wrong)}" if wrong else "match their twins",
         )
     try:
-        say("Model", f"action, with {len(load_model().info.classes)} classes")
+        say("Models", ", ".join(load_model(path.stem).name for path in sorted(SHIPPED.glob("*.safetensors"))))
     except PstError as error:
         healthy = False
-        say("Model", f"DAMAGED: {error}")
+        say("Models", f"DAMAGED: {error}")
     raise typer.Exit(0 if healthy else 1)
 
 

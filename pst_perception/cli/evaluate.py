@@ -1,82 +1,117 @@
-import json
+from __future__ import annotations
+
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from rich import box
-from rich.table import Column, Table
 
 from pst_perception.cli import options as o
 from pst_perception.errors import PstError
-from pst_perception.files import check_output, replacing
+from pst_perception.files import check_output
+
+if TYPE_CHECKING:
+    from pst_perception.data.bags import Bag
+    from pst_perception.evaluation.action import Outcome
 
 
 def evaluate(
-    data: Annotated[Path, typer.Argument(help="A labelled bag, or a folder of MSR-Action3D videos.")],
+    data: Annotated[Path, typer.Argument(help="A labelled bag, or a data set's folder.")],
     model: o.ModelOption = None,
     labels: Annotated[Path | None, typer.Option(help="A CSV file with a bag's start,end,label.")] = None,
-    json_file: Annotated[Path | None, typer.Option("--json", help="Write the figures as JSON.")] = None,
+    json_file: o.JsonOption = None,
     report: Annotated[Path | None, typer.Option(help="Write index.html into this folder.")] = None,
     topic: o.TopicOption = None,
     split: o.SplitOption = o.Split.test,
+    protocol: o.ProtocolOption = o.Protocol.subject_60,
     scene: o.SceneOption = o.Scene.clean,
+    poses: Annotated[
+        bool | None, typer.Option(help="Whether poses are used.", show_default="yes, but no for flow")
+    ] = None,
     device: o.DeviceOption = o.Device.auto,
     params_file: o.ParamsFileOption = None,
     param: o.ParamOption = None,
     force: o.ForceOption = False,
 ) -> None:
-    """Score a model: accuracy, events and latency."""
-    from pst_perception.data import messages, msr, scenes
+    """Score a model: accuracy and events, IoU, or flow error; and latency."""
+    from pst_perception.data import sets
     from pst_perception.data.bags import Bag
-    from pst_perception.data.labels import Span, fit_spans, read_labels
-    from pst_perception.data.replay import replay
-    from pst_perception.evaluation import action
-    from pst_perception.evaluation.report import page, tables
+    from pst_perception.evaluation.report import write_page
+    from pst_perception.evaluation.tables import run_figures, tables
+    from pst_perception.stream.model import load_model
 
     html = report / "index.html" if report else None
     for path, other in ((json_file, html), (html, json_file)):
         if path:
             check_output(path, force, [data, labels, other, params_file, Path(model) if model else None])
-    bag = None if msr.is_dataset(data) else Bag(data)
-    spans: list[Span] = []
-    if bag:
-        topic = bag.cloud_topic(topic)
-        if scene is not o.Scene.clean:
-            raise PstError("--scene is for data sets, not for bags")
-        if labels:
-            spans = read_labels(labels)
-        elif messages.TRUTH_TOPIC in bag.topics:
-            spans = [messages.truth_span(record.raw) for record in bag.read([messages.TRUTH_TOPIC])]
-        else:
-            raise PstError(f"{data} has no {messages.TRUTH_TOPIC} topic. Give its labels with --labels.")
-    elif labels:
-        raise PstError("--labels is for bags: a data set has its own")
-
-    stream = o.open_stream(model, device, o.read_parameters(params_file, param))
+    bag = None if sets.has_videos(data) or sets.has_drives(data) else Bag(data)
+    parameters = o.read_parameters(params_file, param)
+    task = load_model(model or str(parameters.get("model", "action"))).info.task
+    if labels and not (bag and task == "action"):
+        raise PstError("--labels is for actions in bags: data sets and scans bring their own truth")
+    if scene is not o.Scene.clean and (bag or task != "action"):
+        raise PstError("--scene is for data sets of videos")
+    if poses is False or (poses is None and task == "flow" and "fixed_frame" not in parameters):
+        parameters["fixed_frame"] = "none"
+    stream = o.open_stream(model, device, parameters)
     stream.health.memory = None
-    action.check_labels(spans, stream.model.info.classes)
-    if bag and topic:
-        steps = replay(bag, topic, stream)
+    outcome, pictures = None, list[bytes]()
+    if task == "action":
+        figures, outcome = _actions(stream, bag or data, topic, labels, split.value, protocol.value, scene.value)
     else:
-        steps = action.run_scene(scenes.play(msr.find_videos(data, split.value), scene.value), stream, spans)
-    with o.progress() as progress:
-        outcome = action.Outcome.collect(progress.track(steps, description="Frames"))
-    if labels:
-        spans = fit_spans(spans, min(outcome.stamps), max(outcome.stamps))
-    figures = action.score(outcome, spans, stream)
-
-    for title, header, rows in tables(figures):
-        columns = (Column(name, justify="right" if number else "left") for number, name in enumerate(header))
-        table = Table(*columns, title=title, box=box.SIMPLE_HEAD)
-        for row in rows:
-            table.add_row(*row)
-        if rows:
-            o.out.print(table)
-    if json_file:
-        with replacing(json_file) as scratch:
-            scratch.write_text(json.dumps(figures, indent=2, ensure_ascii=False), encoding="utf-8")
+        figures, pictures = _points(stream, bag or data, topic, split.value, bool(html))
+    figures = run_figures(stream) | figures
+    for table in tables(figures):
+        o.show(table)
+    o.write_json(json_file, figures)
     if html:
         name = data.resolve().name + ("" if scene is o.Scene.clean else f" (simulated scene: {scene.value})")
-        with replacing(html) as scratch:
-            scratch.write_text(page(figures, outcome, name), encoding="utf-8")
+        write_page(html, f"{stream.model.name} on {name}", tables(figures)[::-1], figures, outcome, pictures)
         o.out.print(f"Wrote {html}")
+
+
+def _actions(
+    stream: Any, data: Bag | Path, topic: str | None, labels: Path | None, split: str, protocol: str, scene: Any
+) -> tuple[dict[str, Any], Outcome]:
+    from pst_perception.data import scenes, sets
+    from pst_perception.data.replay import feed, replay
+    from pst_perception.data.truth import bag_spans
+    from pst_perception.evaluation import action
+
+    if isinstance(data, Path):
+        spans, videos = list[action.Span](), sets.find_videos(data, split, protocol)[1]
+        if videos[0].ordered:
+            raise PstError("Moving MNIST is no sensor's stream. Train and score it with `pst sweep moving-mnist`.")
+        action.check_labels([action.Span(0, 0, video.label) for video in videos], stream.model.info.classes)
+        steps = feed(action.clouds_of(scenes.play(videos, scene), spans), stream)
+    else:
+        topic = data.cloud_topic(topic)
+        (spans,) = bag_spans([data], topic, [labels] if labels else [])
+        action.check_labels(spans, stream.model.info.classes)
+        steps = replay(data, topic, stream)
+    with o.progress() as progress:
+        outcome = action.Outcome.collect(progress.track(steps, description="Frames"))
+    return action.score(outcome, spans, stream), outcome
+
+
+def _points(
+    stream: Any, data: Bag | Path, topic: str | None, split: str, draw: bool
+) -> tuple[dict[str, Any], list[bytes]]:
+    from pst_perception.data import sets
+    from pst_perception.data.replay import feed, replay
+    from pst_perception.data.truth import bag_classes
+    from pst_perception.evaluation.points import FlowScore, SegmentationScore
+    from pst_perception.pictures.draw import png
+    from pst_perception.pictures.scans import scan_figure
+
+    classes, flow = stream.model.info.classes, stream.model.info.task == "flow"
+    if isinstance(data, Path):
+        names, drives = sets.find_drives(data, split, classes, flow)
+        steps = feed((scan for drive in drives for scan in drive.scans()), stream)
+    else:
+        names, steps = bag_classes(data), replay(data, data.cloud_topic(topic), stream)
+    score, shown = FlowScore() if flow else SegmentationScore(classes, names), list[Any]()
+    with o.progress() as progress:
+        for step in progress.track(steps, description="Scans"):
+            shown[1:] = [(step, score.add(step))]
+    titled = zip(shown if draw else [], ("The first result", "The last result"), strict=False)
+    return score.figures(), [png(scan_figure(step, classes, truth, title)) for (step, truth), title in titled]

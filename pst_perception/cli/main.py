@@ -4,10 +4,10 @@ import logging
 
 import typer
 
-from pst_perception.cli import convert, demo, doctor, evaluate, play, run, train
+from pst_perception.cli import bench, convert, demo, doctor, evaluate, play, run, train, view
 
 app = typer.Typer(
-    help="Action recognition on point cloud streams.",
+    help="Action recognition, segmentation and scene flow on point cloud streams.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -15,6 +15,10 @@ app = typer.Typer(
 app.command("run")(run.run)
 app.command("eval")(evaluate.evaluate)
 app.command("train")(train.train)
+app.command("sweep")(train.sweep)
+app.command("import-checkpoint")(train.import_checkpoint)
+app.command("view")(view.view)
+app.command("bench")(bench.bench)
 app.command("convert")(convert.convert)
 app.command("play")(play.play)
 app.command("demo")(demo.demo)

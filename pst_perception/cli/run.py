@@ -1,7 +1,8 @@
 import json
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -20,8 +21,7 @@ def run(
     param: o.ParamOption = None,
     force: o.ForceOption = False,
 ) -> None:
-    """Replay a bag through a model, as fast as it goes, and print the actions."""
-    from pst_perception.clouds.wire import SECOND
+    """Replay a bag through a model, as fast as it goes, and print what it finds."""
     from pst_perception.data.bags import Bag
     from pst_perception.data.replay import record_results, replay
 
@@ -39,20 +39,36 @@ def run(
         if output:
             steps = stack.enter_context(record_results(steps, output, topic, stream))
         for step in steps:
-            results += len(step.predictions)
-            for one in step.predictions if lines else ():
-                scores = dict(zip(stream.model.info.classes, one.scores.tolist(), strict=True))
-                line = {
-                    "stamp": one.stamp / SECOND,
-                    "track": one.person.track,
-                    "label": one.label,
-                    "score": one.score,
-                }
-                print(json.dumps(line | {"scores": scores}, ensure_ascii=False), file=lines)
-            for event in step.events:
-                times = f"{event.start / SECOND:.2f} to {event.end / SECOND:.2f} s"
-                o.out.print(f"{times}  track {event.person.track}  {event.label}  {event.score:.2f}")
+            for line in _lines(step, stream.model.info.classes):
+                results += 1
+                if lines:
+                    print(json.dumps(line, ensure_ascii=False), file=lines)
     counts = stream.health.counts
     fates = ", ".join(f"{counts[fate]} {fate}" for fate in ("used", "skipped", "dropped", "refused"))
     why = "" if results else f": {stream.health.status}"
     o.out.print(f"{counts['received']} clouds ({fates}) gave {results} results{why}.", soft_wrap=True)
+
+
+def _lines(step: Any, classes: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """A step's results, for --jsonl. What is news in it is printed."""
+    import numpy as np
+
+    from pst_perception.clouds.wire import SECOND
+    from pst_perception.stream.results import Step
+
+    stamp = step.stamp / SECOND
+    if isinstance(step, Step):
+        for one in step.predictions:
+            scores = dict(zip(classes, one.scores.tolist(), strict=True))
+            yield {"stamp": stamp, "track": one.person.track, "label": one.label, "score": one.score, "scores": scores}
+        for event in step.events:
+            times = f"{event.start / SECOND:.2f} to {event.end / SECOND:.2f} s"
+            o.out.print(f"{times}  track {event.person.track}  {event.label}  {event.score:.2f}")
+    elif step.flow is None:
+        counts = dict(zip(classes, np.bincount(step.labels, minlength=len(classes)).tolist(), strict=False))
+        o.out.print(f"{stamp:.2f} s  " + "  ".join(f"{name} {count}" for name, count in counts.items()), soft_wrap=True)
+        yield {"stamp": stamp, "points": len(step.labels), "labels": counts}
+    else:
+        median = np.nanmedian(step.flow, axis=0).tolist()
+        o.out.print(f"{stamp:.2f} s  median flow " + " ".join(f"{part:+.2f}" for part in median) + " m")
+        yield {"stamp": stamp, "points": len(step.flow), "median_flow": median}

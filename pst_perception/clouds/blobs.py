@@ -109,5 +109,6 @@ class Blobs:
         np.maximum.at(farthest, self.labels, distances[np.arange(len(distances)), nearest[self.labels]])
         behind = np.linalg.norm(centres, axis=1) > np.linalg.norm(axis, axis=1) + 0.25
         floating = self.bottoms > self.bottoms.min() + 0.3
-        small, close = self.sizes < SCRAP, np.linalg.norm(centres - axis, axis=1) < 0.55
-        return np.where((farthest < REACH) & ((close & ~small) | (~behind & (small | floating))), nearest, -1)
+        small, distance = self.sizes < SCRAP, np.linalg.norm(centres - axis, axis=1)
+        limb = (~small & (distance < 0.6)) | (floating & (self.sizes >= 8) & (distance < 0.8))
+        return np.where((farthest < REACH) & (limb | (~behind & (small | floating))), nearest, -1)

@@ -1,5 +1,6 @@
 """PointCloud2 as one NumPy view."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -12,6 +13,8 @@ from pst_perception.errors import PstError
 
 MAX_POINTS, MAX_BYTES = 8_000_000, 256 << 20
 DATATYPES = dict(enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8", "?"], 1))
+NO_LABEL = 65535  # In a `label` field
+FLOW = ("flow_x", "flow_y", "flow_z")
 XYZ = np.dtype([(axis, "<f4") for axis in "xyz"])
 
 
@@ -27,6 +30,15 @@ class Cloud:
         if xyz.ndim not in (2, 3) or xyz.shape[-1] != 3:
             raise PstError(f"coordinates must be (N, 3) or (height, width, 3), not {xyz.shape}")
         return cls(stamp, frame_id, np.atleast_2d(unstructured_to_structured(np.asarray(xyz, "<f4"), XYZ)))
+
+    @classmethod
+    def from_fields(cls, xyz: np.ndarray, stamp: int, frame_id: str, **fields: np.ndarray) -> "Cloud":
+        """From coordinates (N, 3) or (height, width, 3), and further fields with a value for each point."""
+        columns = dict(zip("xyz", np.moveaxis(xyz.astype("<f4", copy=False), -1, 0), strict=True)) | fields
+        points = np.zeros(xyz.shape[:-1], np.dtype([(name, one.dtype) for name, one in columns.items()], align=True))
+        for name, values in columns.items():
+            points[name] = values.reshape(points.shape)
+        return cls(stamp, frame_id, np.atleast_2d(points))
 
     @classmethod
     def from_bytes(cls, raw: bytes | memoryview) -> "Cloud":
@@ -87,7 +99,7 @@ class Cloud:
 
     def colours(self) -> np.ndarray:
         """Red, green and blue (N, 3), from 0 to 1."""
-        packed = self._field("rgb", "rgba")
+        packed = self.field("rgb", "rgba")
         if packed.itemsize != 4:
             raise PstError("a cloud's colour isn't packed in four bytes. Fix its publisher.")
         words = packed.view(packed.dtype.str[0] + "u4")
@@ -95,23 +107,31 @@ class Cloud:
 
     def intensity(self) -> np.ndarray:
         """Intensity (N,), from 0 to 1. The range of a float field is judged by its largest value."""
-        values = np.nan_to_num(self._field("intensity"), posinf=0, neginf=0)
+        values = np.nan_to_num(self.field("intensity"), posinf=0, neginf=0)
         top = values.max(initial=0) if values.dtype.kind == "f" else np.iinfo(values.dtype).max
         return (values / (1 if top <= 1 else 255 if top <= 255 else 65535)).astype(np.float32).clip(0, 1)
 
-    def _field(self, *names: str) -> np.ndarray:
-        present = self.points.dtype.names or ()
+    def features(self, names: Sequence[str]) -> np.ndarray:
+        """Those of rgb and intensity that are named, side by side: (N, C)."""
+        readers = {"rgb": self.colours, "intensity": self.intensity}
+        parts = [readers[name]() for name in names if name in readers]
+        return np.column_stack([np.empty((self.points.size, 0), np.float32), *parts])
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.points.dtype.names or ()
+
+    def field(self, *names: str) -> np.ndarray:
+        """The first of these fields that the cloud has, (N,)."""
         for name in names:
-            if name in present:
+            if name in self.names:
                 return self.points[name].ravel()
-        raise PstError(f"the model needs the field '{names[0]}', but the cloud has only {', '.join(present)}")
+        raise PstError(f"the field '{names[0]}' is needed, but the cloud has only {', '.join(self.names)}")
 
 
-def is_valid(xyz: np.ndarray) -> np.ndarray:
-    """Drivers mark a missing return with NaN, infinity or (0, 0, 0), whatever `is_dense` says."""
-    x, y, z = xyz.T
-    size = np.abs(x) / 4 + np.abs(y) / 4 + np.abs(z) / 4
-    return (size > 0) & (size < np.inf)
+def pack_colours(rgb: np.ndarray) -> np.ndarray:
+    """Red, green and blue (..., 3), from 0 to 1, as the float32 of an `rgb` field."""
+    return (np.round(rgb.clip(0, 1) * 255).astype("<u4") @ np.array([1 << 16, 1 << 8, 1], "<u4")).view("<f4")
 
 
 def _layout(message: Any) -> np.dtype:

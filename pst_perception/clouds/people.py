@@ -51,12 +51,17 @@ class PeopleFinder:
         """The people who are followed, also those who were hidden in the last frame."""
         return {number for number, track in self.tracks.items() if track.chosen}
 
-    def update(self, points: np.ndarray, sensor: np.ndarray, time: float) -> dict[int, np.ndarray]:
+    def warm_up(self) -> None:
+        self.update(np.ones((2, 3), np.float32), self.level, np.zeros(3), 0)
+
+    def update(
+        self, points: np.ndarray, rotation: np.ndarray, sensor: np.ndarray, time: float
+    ) -> dict[int, np.ndarray]:
         """The point numbers of each person in view.
 
-        `points` (N, 3) are offsets from the sensor, and `sensor` (3,) its place, in a fixed frame with z about up.
+        `rotation` and `sensor` (3,) are the pose of the `points` (N, 3) in a fixed frame with z about up.
         """
-        voxels, weights, members = voxelize(points, VOXEL)
+        voxels, weights, members = voxelize(points @ rotation.T, VOXEL)
         keep, floor = clear_planes(voxels, weights)
         if floor is not None:
             self.level = levelling(floor)

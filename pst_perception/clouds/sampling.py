@@ -1,12 +1,46 @@
-"""Bringing a person's points to the network's axes and size. Streams and training share this."""
+"""Bringing points to a network's axes, size and features. Streams and training share this."""
 
 import numpy as np
+import torch
+from torch import Tensor
 
 # Optical axes (x right, y down, z forward) to body axes (x forward, y left, z up).
 OPTICAL_TO_BODY = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], np.float32)
 
 
+def sample_order(size: int, count: int, seed: int) -> np.ndarray:
+    """`count` of `size` numbers, shuffled. Too few are each used about equally often."""
+    return np.resize(np.random.default_rng(seed).choice(size, min(count, size), replace=False), count)
+
+
 def sample_points(points: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """`count` of the points (N, 3), shuffled. Too few points are each used about equally often."""
-    order = np.random.default_rng(seed).choice(len(points), min(count, len(points)), replace=False)
-    return points[np.resize(order, count)]
+    return points.take(sample_order(len(points), count, seed), 0)
+
+
+def heading(pose: np.ndarray, frame_id: str) -> float:
+    """Where the sensor faces, as an angle about the fixed frame's z."""
+    x, y, _ = pose[:3, 2 if "optical" in frame_id or abs(pose[2, 0]) > 0.9 else 0]
+    return float(np.arctan2(y, x))
+
+
+def turn(points: Tensor, angle: Tensor, axes: tuple[int, int] = (0, 1)) -> Tensor:
+    """Points (..., 3) turned by `angle` (...), from the first of `axes` toward the second."""
+    parts, (a, b) = list(points.unbind(-1)), axes
+    parts[a], parts[b] = (
+        angle.cos() * parts[a] - angle.sin() * parts[b],
+        angle.sin() * parts[a] + angle.cos() * parts[b],
+    )
+    return torch.stack(parts, -1)
+
+
+def ground_level(points: Tensor) -> Tensor:
+    """Of shuffled scans (..., N, 3): the height (..., 1) that a fifth of the points lie under."""
+    heights = points[..., :1024, 2].sort().values
+    return heights[..., heights.shape[-1] // 5, None]
+
+
+def place_features(points: Tensor) -> Tensor:
+    """Of shuffled scans about the sensor, with x ahead and z up: height, range, and distance ahead and aside."""
+    flat = points[..., :2].abs()
+    distances = torch.cat([flat.norm(dim=-1, keepdim=True), flat], -1)
+    return torch.cat([(points[..., 2] - ground_level(points)).asinh()[..., None], (distances / 4).asinh()], -1)

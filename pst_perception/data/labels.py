@@ -13,6 +13,7 @@ import numpy as np
 from pst_perception.errors import PstError
 
 COLUMNS = ("start", "end", "label")
+NEAR = 0.5  # Metres across the line of sight, between a span's place and its person
 SLACK = 0.5  # Seconds by which a span may reach past the recording
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,11 @@ class Span:
     label: str
     where: np.ndarray | None = field(default=None, compare=False)  # The person's centre, if there are several
     origin: str = field(default="", compare=False)  # For messages: the file and line
+
+    def is_about(self, centre: np.ndarray) -> bool:
+        """Whether the person with this centre, in optical axes, may be the one who acts."""
+        offset = centre - (centre if self.where is None else self.where)
+        return bool(abs(offset[0]) < NEAR and np.linalg.norm(offset) < 3 * NEAR)
 
 
 def read_labels(path: Path) -> list[Span]:

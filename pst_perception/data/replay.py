@@ -2,19 +2,22 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from pst_perception.clouds import wire
+from pst_perception.clouds.cloud import Cloud
 from pst_perception.data import messages
 from pst_perception.data.bags import Bag, write_bag
+from pst_perception.data.outputs import outputs
+from pst_perception.data.sets.common import Scan
 from pst_perception.errors import PstError
-from pst_perception.stream.action import ActionStream
+from pst_perception.stream.base import Result, Stream
 from pst_perception.stream.intake import Frame
-from pst_perception.stream.results import Step
 
 
-def replay(bag: Bag, topic: str, stream: ActionStream) -> Iterator[Step]:
+def replay(bag: Bag, topic: str, stream: Stream[Result]) -> Iterator[Result]:
     settings, health = stream.settings, stream.health
     topics = [topic, *(name for name in bag.of_kind(wire.TF) if name.endswith(("tf", "tf_static")))]
     if settings.odom_topic:
@@ -23,7 +26,7 @@ def replay(bag: Bag, topic: str, stream: ActionStream) -> Iterator[Step]:
             raise PstError(f"{bag.path} has no odometry on '{settings.odom_topic}'. It has: {odometry or 'none'}")
         topics.append(settings.odom_topic)
 
-    def process(frame: Frame) -> list[Step]:
+    def process(frame: Frame) -> list[Result]:
         with health.timing("total"):
             return stream.process([frame])
 
@@ -48,22 +51,50 @@ def replay(bag: Bag, topic: str, stream: ActionStream) -> Iterator[Step]:
         raise PstError(f"no cloud on {topic} could be used: {cause}")
 
 
+def feed(items: Iterable[Cloud | Scan], stream: Stream[Result]) -> Iterator[Result]:
+    """Give a data set's clouds, or scans with their poses, to a stream."""
+    for item in items:
+        cloud, pose = (item, None) if isinstance(item, Cloud) else item
+        if pose is not None:
+            stream.poses.add_message(
+                wire.encode(messages.transform("odom", cloud.frame_id, cloud.stamp, pose)), wire.TF
+            )
+        if frame := stream.intake.admit(cloud, cloud.stamp):
+            with stream.health.timing("total"):
+                results = stream.process([frame])
+            yield from results
+    yield from stream.finish()
+    if not stream.health.counts["used"]:
+        raise PstError(f"no cloud could be used: {stream.health.status}")
+
+
+def stamp_range(bag: Bag, topic: str) -> tuple[float, float]:
+    """The first and the last of the clouds' stamps, in seconds."""
+    stamps = []
+    for record in bag.read([topic]):
+        with suppress(PstError):  # A replay will count it.
+            stamps.append(Cloud.from_bytes(record.raw).stamp or record.time)
+    if not stamps:
+        raise PstError(f"{bag.path} has no usable cloud on {topic}")
+    return min(stamps) / wire.SECOND, max(stamps) / wire.SECOND
+
+
 @contextmanager
-def record_results(steps: Iterable[Step], path: Path, source: str, stream: ActionStream) -> Iterator[Iterator[Step]]:
+def record_results(steps: Iterable[Any], path: Path, source: str, stream: Stream[Any]) -> Iterator[Iterator[Any]]:
     """Pass the steps on, while writing what a node would publish to a bag."""
 
-    def recorded() -> Iterator[Step]:
-        reported = None
+    def recorded() -> Iterator[Any]:
+        reported, model = None, stream.model
         for step in steps:
             time = max(step.stamp, 0)
             if reported is None:
-                write("/pst/label_info", time, messages.label_info(stream.model))
+                write("/pst/label_info", time, messages.label_info(model.name, model.info.classes))
                 reported = time
-            for topic, message in messages.step_messages(step, source, stream.model):
+            for topic, message in outputs(step, source, stream, lambda topic: topic != "activations"):
                 write(f"/pst/{topic}", time, message)
             if (seconds := abs(time - reported) / wire.SECOND) >= 1:
                 reports, reported = {source: stream.health.report(seconds)}, time
-                write("/diagnostics", time, messages.diagnostics(time, stream.model.device.type, reports))
+                write("/diagnostics", time, messages.diagnostics(time, model.device.type, reports))
             yield step
 
     with write_bag(path, latched=["/pst/label_info"]) as write:

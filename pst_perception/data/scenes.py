@@ -1,7 +1,7 @@
 """A data set's videos as labelled recordings: as they are, joined into long streams, or in simulated rooms."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
@@ -10,15 +10,16 @@ import numpy as np
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.clouds.sampling import OPTICAL_TO_BODY
 from pst_perception.clouds.wire import SECOND
-from pst_perception.data import msr
 from pst_perception.data.labels import Span
+from pst_perception.data.sets import msr
+from pst_perception.data.sets.common import VIDEO_RATE, Video
 from pst_perception.data.sim.person import Body, place, wander
 from pst_perception.data.sim.room import Room
 
-Scene = Literal["clean", "room", "pair", "untrimmed", "idle"]
+Scene = Literal["clean", "room", "pair", "untrimmed", "idle", "irregular", "mirrored"]
 FRAME_ID = "camera_depth_optical_frame"
 START, GAP = 1000.0, 2.0  # Seconds: the first stamp, and the pause that makes a stream start afresh
-ROOM_RATE = 2 * msr.RATE
+ROOM_RATE = 2 * VIDEO_RATE
 
 
 @dataclass(frozen=True)
@@ -29,27 +30,42 @@ class Recording:
     rate: float
     frame: Callable[[int], np.ndarray]
     spans: list[Span]
+    lost: Collection[int] = ()  # Frames that never come
 
 
-def play(videos: Sequence[msr.Video], scene: Scene) -> Iterator[Cloud | Span]:
+def play(videos: Sequence[Video], scene: Scene) -> Iterator[Cloud | Span]:
     """The clouds of a scene, each recording preceded by its spans."""
     start = START
     for recording in _SCENES[scene](videos, np.random.default_rng(0)):
         for span in recording.spans:
             yield Span(start + span.start, start + span.end, span.label, span.where)
-        for index in range(recording.length):
+        for index in (index for index in range(recording.length) if index not in recording.lost):
             stamp = round(start * SECOND) + round(index / recording.rate * SECOND)
             yield Cloud.from_xyz(recording.frame(index), stamp, FRAME_ID)
         start = np.ceil(start + recording.length / recording.rate + GAP)
 
 
-def _clean(videos: Sequence[msr.Video], rng: np.random.Generator) -> Iterator[Recording]:
+def _clean(videos: Sequence[Video], rng: np.random.Generator) -> Iterator[Recording]:
     for video in videos:
         frames = video.frames()
-        yield Recording(len(frames), msr.RATE, frames.__getitem__, [Span(0, len(frames) / msr.RATE, video.label)])
+        yield Recording(len(frames), VIDEO_RATE, frames.__getitem__, [Span(0, len(frames) / VIDEO_RATE, video.label)])
 
 
-def _standing(frames: list[np.ndarray], mirror: bool) -> list[np.ndarray]:
+def _mirrored(videos: Sequence[Video], rng: np.random.Generator) -> Iterator[Recording]:
+    for one in _clean(videos, rng):
+        frames = [one.frame(index) * np.array([-1, 1, 1], np.float32) for index in range(one.length)]
+        yield replace(one, frame=frames.__getitem__)
+
+
+def _irregular(videos: Sequence[Video], rng: np.random.Generator) -> Iterator[Recording]:
+    """8 of each 24 frames are lost, but never the first or the last."""
+    for one in _clean(videos, rng):
+        starts = range(0, one.length, 24)
+        lost = {start + int(index) for start in starts for index in rng.choice(22, 8, replace=False) + 1}
+        yield replace(one, lost=lost - {one.length - 1})
+
+
+def standing(frames: list[np.ndarray], mirror: bool) -> list[np.ndarray]:
     """A video as small spheres (S, 4), one for each pixel, standing on the floor at the origin and facing -x."""
     first = frames[0] @ OPTICAL_TO_BODY.T
     foot = np.append(np.median(first[:, :2], axis=0), np.quantile(first[:, 2], 0.002))
@@ -57,43 +73,43 @@ def _standing(frames: list[np.ndarray], mirror: bool) -> list[np.ndarray]:
     return [np.insert((frame @ OPTICAL_TO_BODY.T - foot) * flip, 3, radius, axis=1) for frame in frames]
 
 
-def _in_room(videos: Sequence[msr.Video], rng: np.random.Generator) -> Recording:
+def _in_room(videos: Sequence[Video], rng: np.random.Generator) -> Recording:
     """The videos side by side, a metre apart and each mirrored or not. Who finishes first holds still."""
     room, seed = Room.random(rng, free=0.5 * len(videos)), int(rng.integers(1 << 30))
     spots = [room.spot + np.array([0, i - (len(videos) - 1) / 2]) for i in range(len(videos))]
-    people = [_standing(video.frames(), rng.random() < 0.5) for video in videos]
+    people = [standing(video.frames(), rng.random() < 0.5) for video in videos]
 
     def frame(index: int) -> np.ndarray:
         bodies = [place(one[min(index // 2, len(one) - 1)], spot, 0.0) for one, spot in zip(people, spots, strict=True)]
         return room.see(np.concatenate(bodies), seed + index)
 
     spans = [
-        Span(0, len(one) / msr.RATE, video.label, room.in_view(spot))
+        Span(0, len(one) / VIDEO_RATE, video.label, room.in_view(spot))
         for video, one, spot in zip(videos, people, spots, strict=True)
     ]
     return Recording(2 * max(map(len, people)), ROOM_RATE, frame, spans)
 
 
-def _rooms(videos: Sequence[msr.Video], rng: np.random.Generator) -> Iterator[Recording]:
+def _rooms(videos: Sequence[Video], rng: np.random.Generator) -> Iterator[Recording]:
     return (_in_room([video], rng) for video in videos)
 
 
-def _pairs(videos: Sequence[msr.Video], rng: np.random.Generator) -> Iterator[Recording]:
+def _pairs(videos: Sequence[Video], rng: np.random.Generator) -> Iterator[Recording]:
     order = rng.permutation(len(videos))
     return (_in_room([videos[i] for i in order[start : start + 2]], rng) for start in range(0, len(order), 2))
 
 
 def _rocking(frames: list[np.ndarray], seconds: float) -> list[np.ndarray]:
     """Someone standing still, with the sensor's real flicker: three frames, to and fro."""
-    return [frames[(0, 1, 2, 1)[index % 4] % len(frames)] for index in range(round(seconds * msr.RATE))]
+    return [frames[(0, 1, 2, 1)[index % 4] % len(frames)] for index in range(round(seconds * VIDEO_RATE))]
 
 
-def _by_subject(videos: Sequence[msr.Video]) -> Iterator[list[msr.Video]]:
+def _by_subject(videos: Sequence[Video]) -> Iterator[list[Video]]:
     ordered = sorted(videos, key=lambda video: video.subject)
     return (list(group) for _, group in groupby(ordered, lambda video: video.subject))
 
 
-def _untrimmed(videos: Sequence[msr.Video], rng: np.random.Generator) -> Iterator[Recording]:
+def _untrimmed(videos: Sequence[Video], rng: np.random.Generator) -> Iterator[Recording]:
     """Each subject's videos in random order, with 2 to 5 s of standing between them."""
     for group in _by_subject(videos):
         stream, spans = [], []
@@ -102,26 +118,34 @@ def _untrimmed(videos: Sequence[msr.Video], rng: np.random.Generator) -> Iterato
             shift = (np.array([0, 0, 2.7]) - np.median(frames[0], axis=0) * [1, 0, 1]).astype(np.float32)
             frames = [frame + shift for frame in frames]
             stream += _rocking(frames, rng.uniform(1, 2.5))
-            spans.append(Span(len(stream) / msr.RATE, (len(stream) + len(frames)) / msr.RATE, group[index].label))
+            spans.append(Span(len(stream) / VIDEO_RATE, (len(stream) + len(frames)) / VIDEO_RATE, group[index].label))
             stream += frames + _rocking(frames[::-1], rng.uniform(1, 2.5))
-        yield Recording(len(stream), msr.RATE, stream.__getitem__, spans)
+        yield Recording(len(stream), VIDEO_RATE, stream.__getitem__, spans)
 
 
-def _idle(videos: Sequence[msr.Video], rng: np.random.Generator) -> Iterator[Recording]:
+def _idle(videos: Sequence[Video], rng: np.random.Generator) -> Iterator[Recording]:
     """For each subject, in simulated rooms: two minutes of them standing, and four of simulated people walking."""
     for group in _by_subject(videos):
         for index in rng.integers(len(group), size=4):
             room = Room.random(rng, 320)
-            still = _rocking(_standing(group[index].frames()[:3], rng.random() < 0.5), 30)
+            still = _rocking(standing(group[index].frames()[:3], rng.random() < 0.5), 30)
             yield _filmed(room, [place(frame, room.spot, 0.0) for frame in still])
             room = Room.random(rng, 320, free=1.6)
             area = room.spot + np.array([[-min(1, room.spot[0] - 1.3), -1], [0.9, 1]])
-            poses, places, headings = wander(60, msr.RATE, area, rng)
+            poses, places, headings = wander(60, VIDEO_RATE, area, rng)
             yield _filmed(room, list(place(Body.random(rng).spheres(poses), places, headings)))
 
 
 def _filmed(room: Room, frames: list[np.ndarray]) -> Recording:
-    return Recording(len(frames), msr.RATE, lambda index: room.see(frames[index], index), [])
+    return Recording(len(frames), VIDEO_RATE, lambda index: room.see(frames[index], index), [])
 
 
-_SCENES = {"clean": _clean, "room": _rooms, "pair": _pairs, "untrimmed": _untrimmed, "idle": _idle}
+_SCENES = {
+    "clean": _clean,
+    "room": _rooms,
+    "pair": _pairs,
+    "untrimmed": _untrimmed,
+    "idle": _idle,
+    "irregular": _irregular,
+    "mirrored": _mirrored,
+}

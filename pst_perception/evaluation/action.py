@@ -1,7 +1,7 @@
 """Scoring an action stream against labelled spans."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,15 @@ from pst_perception.clouds.wire import SECOND
 from pst_perception.data.labels import Span
 from pst_perception.errors import PstError
 from pst_perception.stream.action import ActionStream
-from pst_perception.stream.model import BACKGROUND
 from pst_perception.stream.results import Event, Person, Prediction, Step
+from pst_perception.stream.specs import BACKGROUND
 
-NEAR = 0.5  # A result is about a span's person if it lies this near, across the line of sight.
 NO_RESULT = "no result"
+
+
+def _box(person: Person) -> Person:
+    """Without the points, which would fill the memory on a long recording."""
+    return Person(person.track, person.center, person.size)
 
 
 @dataclass
@@ -30,7 +34,7 @@ class Outcome:
     def collect(cls, steps: Iterable[Step]) -> "Outcome":
         outcome = cls()
         for step in steps:
-            outcome.predictions += step.predictions
+            outcome.predictions += (replace(one, person=_box(one.person), window=()) for one in step.predictions)
             outcome.events += step.events
             outcome.stamps.append(step.stamp / SECOND)
         return outcome
@@ -41,16 +45,13 @@ class Outcome:
         return float(gaps[(gaps > 0) & (gaps <= max_gap)].sum()) / 60
 
 
-def run_scene(items: Iterable[Cloud | Span], stream: ActionStream, spans: list[Span]) -> Iterator[Step]:
-    """Feed a data set's clouds to the stream, and add its spans to `spans`."""
+def clouds_of(items: Iterable[Cloud | Span], spans: list[Span]) -> Iterator[Cloud]:
+    """A scene's clouds. Its spans are added to `spans` as they pass."""
     for item in items:
         if isinstance(item, Span):
             spans.append(item)
-        elif frame := stream.intake.admit(item, item.stamp):
-            with stream.health.timing("total"):
-                steps = stream.process([frame])
-            yield from steps
-    yield from stream.finish()
+        else:
+            yield item
 
 
 def check_labels(spans: Sequence[Span], classes: Sequence[str]) -> None:
@@ -58,13 +59,6 @@ def check_labels(spans: Sequence[Span], classes: Sequence[str]) -> None:
         if span.label not in (*classes, *BACKGROUND):
             where = f"{span.origin}: " if span.origin else ""
             raise PstError(f"{where}the model has no class '{span.label}'. It has: {', '.join(classes)}")
-
-
-def _is_at(person: Person, span: Span) -> bool:
-    if span.where is None:
-        return True
-    offset = person.center - span.where
-    return bool(abs(offset[0]) < NEAR and np.linalg.norm(offset) < 3 * NEAR)
 
 
 def _ratio(part: float, whole: float) -> float | None:
@@ -82,7 +76,7 @@ def score(outcome: Outcome, spans: Sequence[Span], stream: ActionStream) -> dict
     videos = []
     for span in spans:
         inside = (outcome.predictions[i] for i in np.flatnonzero((middles >= span.start) & (middles <= span.end)))
-        scores = np.array([one.scores for one in inside if _is_at(one.person, span)]).reshape(-1, len(classes))
+        scores = np.array([one.scores for one in inside if span.is_about(one.person.center)]).reshape(-1, len(classes))
         truth, guess = classes.index(span.label), scores.mean(0).argmax() if len(scores) else len(classes)
         confusion[truth, guess] += 1
         windows[truth] += np.count_nonzero(scores.argmax(1) == truth), len(scores)
@@ -99,16 +93,12 @@ def score(outcome: Outcome, spans: Sequence[Span], stream: ActionStream) -> dict
         for i, name in enumerate(classes)
     }
     return {
-        "model": stream.model.name,
-        "device": stream.model.device.type,
         "videos": len(spans),
         "videos_right": int(confusion.trace()),
         "video_accuracy": _ratio(confusion.trace(), len(spans)),
         "windows": int(windows[:, 1].sum()),
         "window_accuracy": _ratio(*windows.sum(0)),
         "events": score_events(outcome.events, spans, outcome.minutes(stream.settings.max_gap)),
-        "latency_ms": stream.health.latencies(),
-        "frames": stream.health.counts,
         "classes": per_class,
         "confusion": {"columns": [*classes, NO_RESULT], "rows": confusion.tolist()},
         "spans": videos,
@@ -121,7 +111,7 @@ def score_events(events: Sequence[Event], spans: Sequence[Span], minutes: float)
     for event in events:
         for number, span in unclaimed.items():
             overlaps = event.start / SECOND <= span.end and event.end / SECOND >= span.start
-            if overlaps and event.label == span.label and _is_at(event.person, span):
+            if overlaps and event.label == span.label and span.is_about(event.person.center):
                 delays.append(event.stamp / SECOND - unclaimed.pop(number).end)
                 break
     right = len(delays)

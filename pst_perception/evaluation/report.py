@@ -1,78 +1,44 @@
-"""The figures of `pst eval` as tables and as a page."""
+"""Figures as a page: one HTML file that needs no script and no network."""
 
+from base64 import b64encode
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader
 
 from pst_perception.clouds.wire import SECOND
 from pst_perception.data.messages import GREY, colour
 from pst_perception.evaluation.action import Outcome
+from pst_perception.evaluation.tables import Table
+from pst_perception.files import replacing
 
 ROW_SECONDS = 60
 
 
-class Table(NamedTuple):
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-
-
-def _show(value: float | None, form: str = ".1%") -> str:
-    return "–" if value is None else format(value, form)
-
-
-def tables(figures: dict[str, Any]) -> list[Table]:
-    events, frames = figures["events"], figures["frames"]
-    classes = [
-        [
-            name,
-            f"{one['right']} of {one['videos']}",
-            *(_show(one[key]) for key in ("recall", "precision", "window_accuracy")),
-        ]
-        for name, one in figures["classes"].items()
-        if one["videos"] or one["precision"] is not None
-    ]
-    latency = [[stage, f"{one['median']:.2f}", f"{one['p99']:.2f}"] for stage, one in figures["latency_ms"].items()]
-    summary = [
-        [
-            "Video accuracy",
-            f"{_show(figures['video_accuracy'])} ({figures['videos_right']} of {figures['videos']})",
-        ],
-        ["Window accuracy", f"{_show(figures['window_accuracy'])} of {figures['windows']}"],
-        ["Event precision / recall", f"{_show(events['precision'])} / {_show(events['recall'])}"],
-        ["Event F1", _show(events["f1"], ".3f")],
-        ["Median event delay after the span's end", f"{_show(events['median_delay_s'], '+.2f')} s"],
-        [
-            "False events a minute",
-            f"{_show(events['false_per_minute'], '.2f')} ({events['false']} in {events['minutes']:.1f} min)",
-        ],
-        ["Frames", ", ".join(f"{frames[fate]} {fate}" for fate in ("used", "skipped", "dropped", "refused"))],
-    ]
-    return [
-        Table("Classes", ["Class", "Videos right", "Recall", "Precision", "Windows right"], classes),
-        Table(
-            f"Latency on the {figures['device'].replace('cuda', 'gpu').upper()}, ms",
-            ["Stage", "Median", "p99"],
-            latency,
-        ),
-        Table("Summary", ["Figure", "Value"], summary),
-    ]
-
-
-def page(figures: dict[str, Any], outcome: Outcome, data: str) -> str:
-    """One HTML file that needs no script and no network."""
-    colours = {name: _css(colour(index)) for index, name in enumerate(figures["classes"])}
+def write_page(
+    path: Path,
+    title: str,
+    tables: Sequence[Table],
+    figures: dict[str, Any],
+    outcome: Outcome | None = None,
+    pictures: Sequence[bytes] = (),
+) -> None:
+    """With the confusion matrix of `figures` if they have one, the timeline of an `outcome`, and PNG pictures."""
+    colours = {name: _css(colour(index)) for index, name in enumerate(figures.get("classes", ()))}
     colours |= {"idle": _css((0.9, 0.9, 0.9)), "unknown": _css(GREY)}
     templates = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True)
-    return templates.get_template("report.html").render(
+    page = templates.get_template("report.html").render(
+        title=title,
+        tables=tables,
         figures=figures,
-        data=data,
-        tables=tables(figures)[::-1],
         colours=colours,
-        timeline=_timeline(figures["spans"], outcome),
+        timeline=outcome and _timeline(figures["spans"], outcome),
         row_seconds=ROW_SECONDS,
+        pictures=[b64encode(picture).decode() for picture in pictures],
     )
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8")
 
 
 def _css(rgb: tuple[float, float, float]) -> str:

@@ -1,8 +1,17 @@
 """What a network is built from."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    NonPositiveInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from pst_perception.ops import MAX_NEIGHBOURS, Combine, Pool
 
@@ -23,6 +32,7 @@ class ConvConfig(Strict):
     radius: PositiveFloat
     neighbours: int = Field(9, ge=1, le=MAX_NEIGHBOURS)
     frames: PositiveInt = 1  # l, the frames in a tube
+    anchor: Literal["middle", "last"] = "middle"  # The frame of the tube whose points become anchors
     spatial_stride: PositiveInt = 1
     temporal_stride: PositiveInt = 1
     padding: tuple[NonNegativeInt, NonNegativeInt] = (0, 0)
@@ -31,11 +41,18 @@ class ConvConfig(Strict):
     pool: Pool = "max"
     empty_ball: Literal["zero", "first_point"] = "zero"  # The PSTNet authors' code takes the first point.
     offset_unit: PositiveFloat | None = None  # Metres that offsets are divided by; by default, the radius.
+    variant: Literal["full", "displacement", "sharing", "entangled", "pointconv", "tracked"] = "full"  # nn/variants.py
+
+    @property
+    def anchor_frame(self) -> int:
+        return self.frames // 2 if self.anchor == "middle" else self.frames - 1
 
     @model_validator(mode="after")
     def _anchor_frame_is_real(self) -> "ConvConfig":
-        if self.frames % 2 == 0 or max(self.padding) > self.frames // 2:
-            raise ValueError("frames must be odd, and each padding at most half of it")
+        if self.anchor == "middle" and self.frames % 2 == 0:
+            raise ValueError("frames must be odd for the tube to have a middle")
+        if self.padding[0] > self.anchor_frame or self.padding[1] >= self.frames - self.anchor_frame:
+            raise ValueError("the padding reaches the anchor frame")
         return self
 
     def tubes(self, length: int) -> list[list[int]]:
@@ -46,14 +63,50 @@ class ConvConfig(Strict):
         return [padded[start : start + self.frames] for start in starts]
 
 
-class NetworkConfig(Strict):
-    """The action network: PST convolutions, pooling over points and time, and one linear layer."""
+class TransposedConfig(Strict):
+    """One PST transposed convolution."""
 
+    mid: PositiveInt
+    out: PositiveInt
+    frames: PositiveInt = 1
+    temporal_stride: PositiveInt = 1
+    padding: tuple[NonPositiveInt, NonPositiveInt] = (0, 0)
+    # The paper weights the anchors within a radius by 1/d². Without one, the nearest three are weighted by 1/d.
+    radius: PositiveFloat | None = None
+    neighbours: int = Field(32, ge=1, le=MAX_NEIGHBOURS)  # The most that are taken within the radius
+
+    @model_validator(mode="after")
+    def _every_frame_is_covered(self) -> "TransposedConfig":
+        if self.temporal_stride > self.frames:
+            raise ValueError("temporal_stride must be at most frames")
+        return self
+
+    def length(self, tubes: int) -> int:
+        return (tubes - 1) * self.temporal_stride + self.frames + sum(self.padding)
+
+
+class AstaConfig(Strict):
+    """One ASTA3DConv."""
+
+    mlp: tuple[PositiveInt, ...] = Field(min_length=1)
+    out: PositiveInt
+    radius: tuple[PositiveFloat, PositiveFloat]  # In the anchor's own frame, and at the far end of the window
+    neighbours: int = Field(8, ge=1, le=MAX_NEIGHBOURS)
+    anchors: bool = True  # Without, one ball lies about the core point, and `out` ends the MLP.
+    attention: bool = True  # Without, the neighbours' maximum is taken.
+
+
+class AstaDown(AstaConfig):
+    cores: PositiveInt
+
+
+class AstaUp(AstaConfig):
+    joined: PositiveInt  # The width after the skip features have joined
+
+
+class PstEncoder(Strict):
     family: Literal["pstnet"] = "pstnet"
     layers: tuple[ConvConfig, ...] = Field(min_length=1)
-    centroid_offsets: bool = False  # Each point's offset from its frame's centroid is an input feature.
-    output_norm: bool = False  # BatchNorm and ReLU after every layer, not only ReLU between layers.
-    point_pool: Literal["mean", "max"] = "mean"
     dropout: float = Field(0.0, ge=0, lt=1)
 
     def check_clip(self, frames: int, points: int) -> None:
@@ -61,3 +114,72 @@ class NetworkConfig(Strict):
             frames, points = len(layer.tubes(frames)), points // layer.spatial_stride
             if not frames or not points:
                 raise ValueError(f"layer {number} is left with no frames or no points")
+
+
+class AstaEncoder(Strict):
+    family: Literal["asta"] = "asta"
+    layers: tuple[AstaDown, ...] = Field(min_length=1)
+    dropout: float = Field(0.0, ge=0, lt=1)
+
+    def check_clip(self, frames: int, points: int) -> None:
+        counts = [frames * points, *(layer.cores for layer in self.layers)]
+        if counts != sorted(counts, reverse=True):
+            raise ValueError("a layer has more core points than it is given points")
+
+
+class PstAction(PstEncoder):
+    """PST convolutions, pooling over points and time, and one linear layer."""
+
+    centroid_offsets: bool = False  # Each point's offset from its frame's centroid is an input feature.
+    positions: bool = False  # Its coordinates are, for data in which the place matters.
+    output_norm: bool = False  # BatchNorm and ReLU after every layer, not only ReLU between layers.
+    point_pool: Literal["mean", "max"] = "mean"
+
+
+class AstaAction(AstaEncoder):
+    """ASTA3DConvs and two linear layers."""
+
+    centroid_offsets: bool = False
+    point_pool: Literal["flatten", "max"] = "flatten"
+    hidden: PositiveInt = 512
+
+
+class PstPoints(PstEncoder):
+    """A U-Net of PST convolutions and as many transposed ones, for the points of the newest frame."""
+
+    transposed: tuple[TransposedConfig, ...]
+
+    @property
+    def stem(self) -> int:
+        """How many layers at the start look at one frame at a time."""
+        single = [layer.frames == layer.temporal_stride == 1 for layer in self.layers]
+        return [*single, False].index(False)
+
+    def check_clip(self, frames: int, points: int) -> None:
+        super().check_clip(frames, points)
+        if len(self.transposed) != len(self.layers):
+            raise ValueError("there must be as many transposed layers as layers")
+        lengths = [frames]
+        for layer in self.layers:
+            lengths.append(len(layer.tubes(lengths[-1])))
+        frames = lengths.pop()
+        for number, up in enumerate(self.transposed, 1):
+            frames = up.length(1 if len(lengths) <= self.stem else frames)
+            if not 0 < frames <= (1 if len(lengths) <= self.stem else lengths[-1]):
+                raise ValueError(f"transposed layer {number} gives {frames} frames, which its skip features lack")
+            lengths.pop()
+
+
+class AstaPoints(AstaEncoder):
+    """A U-Net of ASTA3DConvs, for the points of the newest frame."""
+
+    decoder: tuple[AstaUp, ...]
+
+    def check_clip(self, frames: int, points: int) -> None:
+        super().check_clip(frames, points)
+        if len(self.decoder) != len(self.layers):
+            raise ValueError("there must be as many decoder layers as layers")
+
+
+ActionNetwork = Annotated[PstAction | AstaAction, Field(discriminator="family")]
+PointNetwork = Annotated[PstPoints | AstaPoints, Field(discriminator="family")]

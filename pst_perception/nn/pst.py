@@ -6,14 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from pst_perception import ops
+from pst_perception.nn.blocks import NormReLU
 from pst_perception.nn.config import ZERO_FRAME, ConvConfig
-
-
-class PointNorm(nn.BatchNorm1d):
-    """BatchNorm over the last axis."""
-
-    def forward(self, features: Tensor) -> Tensor:
-        return super().forward(features.flatten(0, -2)).view(features.shape)
 
 
 class PSTConv(nn.Module):
@@ -22,15 +16,16 @@ class PSTConv(nn.Module):
     def __init__(self, channels: int, config: ConvConfig, in_order: bool = False) -> None:
         super().__init__()
         self.config, self.in_order = config, in_order
+        self.fixed_kernel: Tensor | None = None  # Set by who runs the layer with weights that no longer change.
         self.displacement = nn.Linear(3, config.mid, bias=False)
         self.sharing = nn.Linear(channels, config.mid, bias=False) if channels else None
-        self.norm = PointNorm(config.frames * config.mid)
+        self.norm = NormReLU(config.frames * config.mid)
         self.temporal = nn.Linear(config.frames * config.mid, config.out, bias=False)
 
     def forward(self, points: Tensor, features: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """(B, L, N, 3) and (B, L, N, C) to anchors (B, L', M, 3) and their features (B, L', M, out)."""
         batch, length = points.shape[:2]
-        tubes = _clip_tubes(self.config, batch, length, points.device)
+        tubes = clip_tubes(self.config, batch, length, points.device)
         points, projected = points.flatten(0, 1), self.project(features)
         projected = None if projected is None else projected.flatten(0, 1)
         if any(self.config.padding) and self.config.padding_mode == "zeros":
@@ -45,14 +40,24 @@ class PSTConv(nn.Module):
 
     def convolve(self, points: Tensor, projected: Tensor | None, tubes: Tensor) -> tuple[Tensor, Tensor]:
         """The `tubes` (T, l) over frames (F, N, 3): anchors (T, M, 3) and features (T, M, out)."""
-        config = self.config
-        anchors = self._anchors(points, tubes[:, config.frames // 2])
-        balls = ops.ball_query(points, anchors, tubes, config.radius, config.neighbours)
-        if config.empty_ball == "first_point":
-            balls = balls.clamp(min=0)
-        weight = self.displacement.weight.T / (config.offset_unit or config.radius)
-        pooled = ops.aggregate(points, anchors, tubes, balls, weight, projected, config.combine, config.pool)
-        return anchors, self.temporal(self.norm(pooled.flatten(2)).relu_())
+        anchors = self._anchors(points, tubes[:, self.config.anchor_frame])
+        pooled = self.spatial(points, anchors, tubes, self.balls(points, anchors, tubes), projected)
+        return anchors, self.temporal(self.norm(pooled.flatten(2)))
+
+    def balls(self, points: Tensor, anchors: Tensor, tubes: Tensor) -> Tensor:
+        balls = ops.ball_query(points, anchors, tubes, self.config.radius, self.config.neighbours)
+        return balls.clamp(min=0) if self.config.empty_ball == "first_point" else balls
+
+    def spatial(
+        self, points: Tensor, anchors: Tensor, tubes: Tensor, balls: Tensor, projected: Tensor | None
+    ) -> Tensor:
+        """The spatial convolution in each frame of each tube: (T, M, l, mid)."""
+        weight = self.kernel() if self.fixed_kernel is None else self.fixed_kernel
+        return ops.aggregate(points, anchors, tubes, balls, weight, projected, self.config.combine, self.config.pool)
+
+    def kernel(self) -> Tensor:
+        """The displacement kernel (3, mid), for offsets in metres."""
+        return (self.displacement.weight.T / (self.config.offset_unit or self.config.radius)).contiguous()
 
     def _anchors(self, points: Tensor, frames: Tensor) -> Tensor:
         count = points.shape[1] // self.config.spatial_stride
@@ -68,7 +73,7 @@ def _with_zero_frame(frames: Tensor) -> Tensor:
 
 @cache
 @torch.inference_mode(False)  # The table is kept, and training may use it later.
-def _clip_tubes(config: ConvConfig, batch: int, length: int, device: torch.device) -> Tensor:
+def clip_tubes(config: ConvConfig, batch: int, length: int, device: torch.device) -> Tensor:
     """The tubes of clips stored one after another, with a zero frame after the last."""
     one = torch.tensor(config.tubes(length))
     if not len(one):

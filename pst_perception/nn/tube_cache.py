@@ -6,14 +6,16 @@ frame computes one tube of each kind, the one that ends with that frame, and sto
 that a window needs is then in the rings, and its result equals the batch network's.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from copy import deepcopy
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from pst_perception.nn.action import ActionNet
+from pst_perception.nn.action import PstActionNet
 from pst_perception.nn.config import ZERO_FRAME, ConvConfig
+from pst_perception.nn.graphs import Graphed
 from pst_perception.nn.pst import PSTConv
 
 MAX_BATCH = 16
@@ -39,25 +41,16 @@ def plan(layers: Sequence[ConvConfig], window: int) -> list[list[tuple[Read, ...
 class _Ring:
     """The recent inputs of one stage, for every lane and kind. The last row stays zero, for padding."""
 
-    def __init__(self, reads: list[tuple[Read, ...]], kinds: int, lanes: int, device: torch.device) -> None:
-        self.kind, self.age = torch.tensor(reads, dtype=torch.int32).unbind(-1)  # (kinds above, l)
-        self.kinds, self.depth = kinds, int(self.age.max()) + MAX_BATCH
+    def __init__(self, reads: list[tuple[Read, ...]], kinds: int, lanes: int) -> None:
+        kind, age = np.moveaxis(np.array(reads), -1, 0)  # (kinds above, l)
+        self.depth = int(age.max()) + MAX_BATCH
         self.rows = lanes * kinds * self.depth + 1
-        self.device = device
         self.stores: dict[str, Tensor] = {}
-        # Row numbers for each lane and phase of the ring, so that a step only looks them up.
-        lane, phase = torch.arange(lanes).view(-1, 1, 1, 1), torch.arange(self.depth).view(1, -1, 1, 1)
-        read = torch.where(self.kind == ZERO_FRAME, self.rows - 1, self._row(lane, self.kind, phase - self.age))
-        self.read = read.to(device, torch.int32)
-        self.write = self._row(lane, torch.arange(kinds), phase)[:, :, 0].to(device)
-
-    def _row(self, lane: Tensor, kind: Tensor, time: Tensor) -> Tensor:
-        return (lane * self.kinds + kind) * self.depth + time % self.depth
-
-    def locate(self, lanes: Tensor, times: Tensor) -> tuple[Tensor, Tensor]:
-        """The rows that new frames write (B·kinds,), and the tubes that end with them (B·kinds above, l)."""
-        place = lanes, times % self.depth
-        return self.write[place].flatten(), self.read[place].flatten(0, 1)
+        # For each lane and phase of the ring: the rows that a new frame writes, and the tubes that end with it.
+        lane, phase = np.arange(lanes).reshape(-1, 1, 1, 1), np.arange(self.depth).reshape(1, -1, 1, 1)
+        self.write = ((lane * kinds + np.arange(kinds)) * self.depth + phase)[:, :, 0]
+        self.read = (lane * kinds + kind) * self.depth + (phase - age) % self.depth
+        self.read[:, :, kind == ZERO_FRAME] = self.rows - 1
 
     def store(self, name: str, rows: Tensor, values: Tensor) -> Tensor:
         if name not in self.stores:
@@ -66,75 +59,55 @@ class _Ring:
 
 
 class TubeCache:
-    """Windows for `lanes` people, sharing one network. A lane needs no clearing before it is used again."""
+    """Windows for `lanes` people. A lane needs no clearing before it is used again."""
 
-    def __init__(self, network: ActionNet, window: int, lanes: int) -> None:
-        self.network, self.device = network, network.head.weight.device
+    def __init__(self, network: PstActionNet, window: int, lanes: int) -> None:
+        self.network = deepcopy(network, {id(weight): weight for weight in network.parameters()})
+        self.convs = [conv for conv in self.network.convs if isinstance(conv, PSTConv)]
+        for conv in self.convs:
+            conv.fixed_kernel = conv.kernel().detach()
+        self.on_gpu = network.head.weight.is_cuda
         self.spare_lane = lanes  # Takes the filling of a CUDA graph's batch.
         stages = plan(network.config.layers, window)
         kinds = [1, *map(len, stages[:-1])]
-        self.rings = [_Ring(*stage, lanes + 1, self.device) for stage in zip(stages, kinds, strict=True)]
-        self.graphs: dict[int, _Graph] = {}
+        self.rings = [_Ring(*stage, lanes + 1) for stage in zip(stages, kinds, strict=True)]
+        self._run = Graphed(self._step, network.head.weight.device)
 
-    @torch.inference_mode()
     def push(self, points: Tensor, lanes: Sequence[int], times: Sequence[int]) -> Tensor:
         """Add frames (B, N, 3) and return the logits (B, outputs) of the windows that end with them.
 
         Tensors come and go on the CPU. A lane's frames must come in order, at consecutive `times`, and
         its logits mean something once it has had a whole window.
         """
-        places = torch.tensor([lanes, times])
-        run = self._replay if self.device.type == "cuda" else self._step
-        chunks = zip(points.split(MAX_BATCH), places.split(MAX_BATCH, 1), strict=True)
-        return torch.cat([run(*chunk) for chunk in chunks])
+        chunks = (slice(start, start + MAX_BATCH) for start in range(0, len(points), MAX_BATCH))
+        return torch.cat([self._chunk(points[chunk], lanes[chunk], times[chunk]) for chunk in chunks])
 
-    @torch.inference_mode()
     def warm_up(self, points: int) -> None:
         """Compile the kernels and capture the graphs now, so that no frame waits for it."""
-        for size in (1, 2, 4, 8, MAX_BATCH) if self.device.type == "cuda" else (1,):
+        for size in (1, 2, 4, 8, MAX_BATCH) if self.on_gpu else (1,):
             self.push(torch.zeros(size, points, 3), [self.spare_lane] * size, range(size))
 
-    def _step(self, points: Tensor, places: Tensor) -> Tensor:
-        network = self.network
-        features = network.input_features(points)
-        for conv, activation, ring in zip(network.convs, network.activations, self.rings, strict=False):
-            assert isinstance(conv, PSTConv)
-            rows, tubes = ring.locate(*places)
+    def _chunk(self, points: Tensor, lanes: Sequence[int], times: Sequence[int]) -> Tensor:
+        count = len(points)
+        if filling := (1 << (count - 1).bit_length()) - count if self.on_gpu else 0:
+            points = torch.cat([points, points[:filling]])
+            lanes, times = [*lanes, *[self.spare_lane] * filling], [*times, *range(filling)]
+        lane, time = np.array([lanes, times])
+        rows = [table[lane, time % ring.depth].ravel() for ring in self.rings for table in (ring.write, ring.read)]
+        return self._run(points, torch.from_numpy(np.concatenate(rows))).cpu()[:count]
+
+    def _step(self, points: Tensor, rows: Tensor) -> Tensor:
+        sizes = [len(points) * table[0, 0].size for ring in self.rings for table in (ring.write, ring.read)]
+        writes, reads = rows.split(sizes)[::2], rows.int().split(sizes)[1::2]
+        network, features = self.network, self.network.input_features(points)
+        for conv, activation, ring, write, read in zip(
+            self.convs, network.activations, self.rings, writes, reads, strict=False
+        ):
             projected = conv.project(features)
             if projected is not None:
-                projected = ring.store("features", rows, projected)
-            points, features = conv.convolve(ring.store("points", rows, points), projected, tubes)
+                projected = ring.store("features", write, projected)
+            tubes = read.view(-1, conv.config.frames)
+            points, features = conv.convolve(ring.store("points", write, points), projected, tubes)
             features = activation(features)
-        assert features is not None
-        rows, frames = self.rings[-1].locate(*places)
-        return network.classify(self.rings[-1].store("pooled", rows, network.pool_points(features))[frames])
-
-    def _replay(self, points: Tensor, places: Tensor) -> Tensor:
-        count = len(points)
-        size = 1 << (count - 1).bit_length()
-        filled = torch.stack([torch.full((size,), self.spare_lane), torch.arange(size)])
-        if size not in self.graphs:
-            inputs = torch.zeros((size, *points.shape[1:]), device=self.device), filled.to(self.device)
-            self.graphs[size] = _capture(self._step, *inputs)
-        graph = self.graphs[size]
-        filled[:, :count] = places
-        graph.points[:count].copy_(points)
-        graph.places.copy_(filled)
-        graph.graph.replay()
-        return graph.logits[:count].cpu()
-
-
-@dataclass
-class _Graph:
-    graph: torch.cuda.CUDAGraph
-    points: Tensor
-    places: Tensor
-    logits: Tensor
-
-
-def _capture(step: Callable[[Tensor, Tensor], Tensor], points: Tensor, places: Tensor) -> _Graph:
-    step(points, places)  # Compiles the kernels and allocates the rings, which a capture must not do.
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
-        logits = step(points, places)
-    return _Graph(graph, points, places, logits)
+        pooled = self.rings[-1].store("pooled", writes[-1], network.pool_points(features))
+        return network.classify(pooled[reads[-1].view(-1, self.rings[-1].read.shape[-1])].amax(1))

@@ -34,6 +34,10 @@ def use_twin() -> Iterator[None]:
         _twin_only.reset(token)
 
 
+def twin_in_use() -> bool:
+    return _twin_only.get()
+
+
 def farthest_points(points: Tensor, count: int) -> Tensor:
     """Farthest point sampling of (F, N, 3): indices (F, count). It starts at 0; a tie goes to the lowest."""
     if not 0 < count <= points.shape[1]:
@@ -46,9 +50,39 @@ def ball_query(points: Tensor, anchors: Tensor, tubes: Tensor, radius: float, k:
 
     Fewer hits are filled up with the first hit. An empty ball is all -1.
     """
-    if not 0 < k <= MAX_NEIGHBOURS:
-        raise ValueError(f"k must be 1 to {MAX_NEIGHBOURS}, not {k}")
-    return _backend(points).ball_query(_packed(points), _packed(anchors), _table(tubes, anchors), radius, k)
+    return _backend(points).ball_query(_packed(points), _packed(anchors), _table(tubes, anchors), radius, _k(k))
+
+
+def window_query(points: Tensor, times: Tensor, anchors: Tensor, anchor_times: Tensor, radii: Tensor, k: int) -> Tensor:
+    """A ball query in windows (B, N, 3) whose points carry frame numbers (B, N): indices (B, M, k).
+
+    A point d frames from its anchor must lie within `radii[d]`. Frame numbers run from 0 to len(radii) - 1.
+    """
+    if times.shape != points.shape[:2] or anchor_times.shape != anchors.shape[:2] or len(points) != len(anchors):
+        raise ValueError("each point and each anchor needs one frame number")
+    clouds = _packed(points), _packed(times, torch.int32), _packed(anchors), _packed(anchor_times, torch.int32)
+    return _backend(points).window_query(*clouds, _packed(radii * radii), _k(k))
+
+
+def nearest_three(points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
+    """The indices and squared distances (F, M, 3) of the `points` (F, N, 3) nearest to `queries` (F, M, 3).
+
+    The nearest comes first, and a tie goes to the lowest index. Fewer than three are filled up with 0, at infinity.
+    """
+    if len(points) != len(queries) or not points.shape[1]:
+        raise ValueError(f"points {tuple(points.shape)} don't fit queries {tuple(queries.shape)}")
+    return _backend(points).nearest_three(_packed(points), _packed(queries))
+
+
+def interpolate(features: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
+    """The sums (F, M, C) of the rows `indices` (F, M, K) of `features` (F, N, C), times `weights` (F, M, K).
+
+    The gradient reaches `features`.
+    """
+    if indices.shape != weights.shape or len(indices) != len(features):
+        raise ValueError(f"indices {tuple(indices.shape)} don't fit the weights and the features")
+    inputs = _values(features), _packed(indices, torch.int32), _packed(weights.detach())
+    return twin.interpolate(*inputs) if _twin_only.get() else _Interpolate.apply(*inputs)
 
 
 def aggregate(
@@ -70,7 +104,7 @@ def aggregate(
     if features is not None and features.shape != (*points.shape[:2], weight.shape[1]):
         raise ValueError(f"features {tuple(features.shape)} don't fit the points and the weight")
     geometry = _packed(points), _packed(anchors), _table(tubes, anchors), _packed(neighbours, torch.int32)
-    features = None if features is None else _packed(features)
+    features = None if features is None else _values(features)
     if _twin_only.get():
         return twin.aggregate(*geometry, weight, features, combine, pool)
     return _Aggregate.apply(_packed(weight), features, geometry, combine, pool)
@@ -97,6 +131,22 @@ class _Aggregate(torch.autograd.Function):
         return (*grads, None, None, None)
 
 
+class _Interpolate(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, features: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
+        out = features.new_empty((*indices.shape[:2], features.shape[2]))
+        _backend(features).interpolate(features, indices, weights, out)
+        ctx.save_for_backward(indices, weights)
+        ctx.shape = features.shape
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        grad_features = grad.new_zeros(ctx.shape)
+        _backend(grad).interpolate_backward(_packed(grad), *ctx.saved_tensors, grad_features)
+        return grad_features, None, None
+
+
 def _backend(tensor: Tensor) -> ModuleType:
     return twin if _twin_only.get() else import_module(f"{__name__}.{tensor.device.type}")
 
@@ -105,6 +155,17 @@ def _packed(tensor: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     if tensor.dtype != dtype:
         raise TypeError(f"expected {dtype}, got {tensor.dtype}")
     return tensor.contiguous()
+
+
+def _values(features: Tensor) -> Tensor:
+    """Mixed precision hands over bfloat16."""
+    return _packed(features.float() if features.dtype == torch.bfloat16 else features)
+
+
+def _k(k: int) -> int:
+    if not 0 < k <= MAX_NEIGHBOURS:
+        raise ValueError(f"k must be 1 to {MAX_NEIGHBOURS}, not {k}")
+    return k
 
 
 def _table(tubes: Tensor, anchors: Tensor) -> Tensor:

@@ -31,7 +31,7 @@ def cuda_problem() -> str | None:
 
 
 def choose_device(name: Device) -> torch.device:
-    """`cuda` never falls back; `auto` logs what it chose and why."""
+    """`cuda` never falls back; `auto` logs what it chose and why. On the GPU, matrix products use TF32."""
     if name == "cpu":
         return torch.device("cpu")
     problem = cuda_problem()
@@ -41,6 +41,7 @@ def choose_device(name: Device) -> torch.device:
         log.info("Using the CPU: %s.", problem)
         return torch.device("cpu")
     log.info("Using the GPU, %s.", torch.cuda.get_device_name())
+    torch.backends.cuda.matmul.allow_tf32 = True
     return torch.device("cuda")
 
 
@@ -51,15 +52,20 @@ def check_kernels(device: torch.device) -> dict[str, bool]:
     points, weight, features = (torch.rand(shape, generator=generator).to(device) for shape in shapes)
     anchors = points[:2, :50]
     tubes = torch.tensor([[0, 1], [1, 2]], dtype=torch.int32, device=device)
+    times, radii = torch.arange(301, dtype=torch.int32, device=device).repeat(3, 1) % 2, points.new_tensor([0.1, 0.2])
+    large = torch.rand(1, 5000, 3, generator=generator).to(device)
     results = []
     for backend in (nullcontext(), ops.use_twin()):
         with backend:
             leaves = weight.clone().requires_grad_(), features.clone().requires_grad_()
+            chosen = torch.cat([ops.farthest_points(cloud, 100) for cloud in (points, large)])
             balls = ops.ball_query(points, anchors, tubes, 0.15, 9)
+            window = ops.window_query(points, times, points, times, radii, 8)
             pooled = ops.aggregate(points, anchors, tubes, balls, *leaves, "product", "max")
-            grads = torch.cat([grad.flatten() for grad in torch.autograd.grad(pooled.sum(), leaves)])
-            results.append((ops.farthest_points(points, 100), balls, pooled, grads))
-    names = "farthest points", "ball query", "aggregation", "its gradient"
+            spread = ops.interpolate(leaves[1][:2, :50], *ops.nearest_three(anchors, points[1:]))
+            grads = torch.cat([grad.flatten() for grad in torch.autograd.grad(pooled.sum() + spread.sum(), leaves)])
+            results.append((chosen, balls, window, pooled, spread, grads))
+    names = "farthest points", "ball query", "window query", "aggregation", "interpolation", "gradients"
     return {
         name: torch.allclose(got.float(), expected.float(), atol=1e-4)
         for name, got, expected in zip(names, *results, strict=True)

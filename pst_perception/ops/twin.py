@@ -20,13 +20,32 @@ def farthest_points(points: Tensor, count: int) -> Tensor:
     return torch.stack(chosen, 1).int()
 
 
-def ball_query(points: Tensor, anchors: Tensor, tubes: Tensor, radius: float, k: int) -> Tensor:
-    n = points.shape[1]
-    inside = _squared(points[tubes][:, None] - anchors[:, :, None, None]) < radius * radius  # (T, M, l, N)
-    order = torch.where(inside, torch.arange(n, device=points.device), n)
+def _first_hits(inside: Tensor, k: int) -> Tensor:
+    n = inside.shape[-1]
+    order = torch.where(inside, torch.arange(n, device=inside.device), n)
     hits = torch.nn.functional.pad(order, (0, k), value=n).topk(k, largest=False).values
     hits = torch.where(hits < n, hits, hits[..., :1])
     return torch.where(hits < n, hits, -1).int()
+
+
+def ball_query(points: Tensor, anchors: Tensor, tubes: Tensor, radius: float, k: int) -> Tensor:
+    return _first_hits(_squared(points[tubes][:, None] - anchors[:, :, None, None]) < radius * radius, k)
+
+
+def window_query(points: Tensor, times: Tensor, anchors: Tensor, anchor_times: Tensor, r2: Tensor, k: int) -> Tensor:
+    limits = r2[(times[:, None] - anchor_times[:, :, None]).abs()]  # (B, M, N)
+    return _first_hits(_squared(points[:, None] - anchors[:, :, None]) < limits, k)
+
+
+def nearest_three(points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
+    squared = torch.nn.functional.pad(_squared(points[:, None] - queries[:, :, None]), (0, 2), value=torch.inf)
+    squared, indices = (part[..., :3] for part in squared.sort(stable=True))
+    return torch.where(indices < points.shape[1], indices, 0).int(), squared
+
+
+def interpolate(features: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
+    frames = torch.arange(len(features), device=features.device)[:, None, None]
+    return (features[frames, indices] * weights[..., None]).sum(2)
 
 
 def aggregate(

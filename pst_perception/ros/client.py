@@ -72,10 +72,10 @@ class Client:
 
 
 @contextmanager
-def running_node(output: IO | None = None, **parameters: object) -> Iterator[Client]:
-    """The action node, until the block ends. It is stopped as Ctrl-C would."""
+def running_node(task: str, output: IO | None = None, **parameters: object) -> Iterator[Client]:
+    """A task's node, until the block ends. It is stopped as Ctrl-C would."""
     arguments = [word for name, value in parameters.items() for word in ("-p", f"{name}:={value}")]
-    command = [sys.executable, str(executable("action_node")), "--ros-args", *arguments]
+    command = [sys.executable, str(executable(f"{task}_node")), "--ros-args", *arguments]
     process = subprocess.Popen(command, stdout=output, stderr=output)
     try:
         client = Client(process)

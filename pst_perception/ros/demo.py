@@ -1,4 +1,4 @@
-"""The demo: a simulated camera publishes over DDS to the real node."""
+"""The demos: a simulated sensor publishes over DDS to the real node."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -6,14 +6,18 @@ from time import monotonic, time_ns
 
 import numpy as np
 from sensor_msgs.msg import PointCloud2
+from tf2_msgs.msg import TFMessage
 
 from pst_perception.clouds import wire
 from pst_perception.clouds.cloud import Cloud
+from pst_perception.data import messages
 from pst_perception.data.scenes import FRAME_ID
+from pst_perception.data.sim import street
 from pst_perception.data.sim.person import Body, perform, place, stand
 from pst_perception.data.sim.room import Room
 from pst_perception.ros.client import Client, running_node
 from pst_perception.ros.transport import ros_session, stay_on_this_host
+from pst_perception.stream.results import PointStep
 
 ACTIONS = ("two_hand_wave", "side_kick", "bend", "golf_swing", "high_arm_wave", "jogging")
 TOPIC, RATE, SHOT_EVERY = "/demo/points", 30, 4
@@ -22,9 +26,8 @@ TOPIC, RATE, SHOT_EVERY = "/demo/points", 30, 4
 @dataclass
 class Shot:
     action: str
-    depth: np.ndarray
-    box: tuple[float, ...] = (0, 0, 0, 0)  # Left, top, right and bottom, in pixels
-    label: str = ""
+    xyz: np.ndarray
+    results: list[tuple[np.ndarray, str]]  # A box (2, 3), as centre and size, and its label
 
 
 @dataclass
@@ -34,10 +37,10 @@ class Take:
     events: list[tuple[str, float]] = field(default_factory=list)
 
 
-def run_demo(device: str) -> Iterator[Take]:
+def run_actions(device: str) -> Iterator[Take]:
     stay_on_this_host()
     rng, room, body = np.random.default_rng(2026), Room.plain(), Body()
-    with ros_session([]), running_node(topic=TOPIC, device=device, input_timeout=60.0) as client:
+    with ros_session([]), running_node("action", topic=TOPIC, device=device, input_timeout=60.0) as client:
         room.see(np.empty((0, 4)), 0)  # Compiles the simulator while the node starts.
         publisher = client.connect(PointCloud2, TOPIC)
         origin, sent, due = time_ns(), 0, monotonic()
@@ -55,7 +58,7 @@ def run_demo(device: str) -> Iterator[Take]:
                 client.spin(due - monotonic())
                 _keep_pace(client, origin, stamp)
                 if sent % SHOT_EVERY == 0:
-                    take.shots.append(_shot(client, caption, xyz, room))
+                    take.shots.append(_shot(client, caption, xyz))
             take.events = [(event.label, event.score) for event in client.heard["action_event"]]
             client.heard["action_event"].clear()
             yield take
@@ -70,11 +73,30 @@ def _keep_pace(client: Client, origin: int, stamp: int) -> None:
     )
 
 
-def _shot(client: Client, caption: str, xyz: np.ndarray, room: Room) -> Shot:
-    shot = Shot(caption, xyz[..., 2].copy())
-    for result in client.heard["action"][-1:]:
-        centre, size = (np.array([part.x, part.y, part.z]) for part in (result.center, result.size))
-        corners = (centre[:2] + np.outer([-0.5, 0.5], size[:2])) / centre[2] * room.camera.focal_length
-        shot.box = tuple((corners + np.array(xyz.shape[1::-1]) / 2).ravel())
-        shot.label = f"{result.label} {result.score:.2f}"
-    return shot
+def _shot(client: Client, caption: str, xyz: np.ndarray) -> Shot:
+    results = [
+        (np.array([[part.x, part.y, part.z] for part in (one.center, one.size)]), f"{one.label} {one.score:.2f}")
+        for one in client.heard["action"][-1:]
+    ]
+    return Shot(caption, xyz, results)
+
+
+def run_drive(device: str, scans: int = 20) -> Iterator[PointStep]:
+    """Each simulated scan, with the labels that the node gave it. The node gets only x, y and z, and tf."""
+    stay_on_this_host()
+    with (
+        ros_session([]),
+        running_node(
+            "segmentation", topic=TOPIC, device=device, fixed_frame="odom", pose_timeout=5.0, input_timeout=60.0
+        ) as client,
+    ):
+        client.listen(PointCloud2, "/pst/labeled_points")
+        poses, clouds = client.node.create_publisher(TFMessage, "/tf", 10), client.connect(PointCloud2, TOPIC)
+        for cloud, pose in street.drive(scans):
+            assert pose is not None
+            poses.publish(wire.encode(messages.transform("odom", cloud.frame_id, cloud.stamp, pose)))
+            xyz = cloud.xyz().reshape(*cloud.points.shape, 3)
+            clouds.publish(wire.encode(Cloud.from_xyz(xyz, cloud.stamp, cloud.frame_id).to_message()))
+            client.wait(lambda: client.heard["labeled_points"], "a labelled cloud")
+            labelled = Cloud.from_message(client.heard["labeled_points"].pop())
+            yield PointStep(cloud, labelled.xyz(), labelled.field("label"))

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from threading import Event, Lock, Thread
 from time import monotonic
+from typing import Any
 
 from pst_perception.ops.cpu import set_threads
-from pst_perception.stream.action import ActionStream
+from pst_perception.stream.base import Stream
 from pst_perception.stream.intake import Frame
-from pst_perception.stream.results import Step
 from pst_perception.stream.settings import NodeSettings
 
 log = logging.getLogger(__name__)
@@ -21,14 +21,14 @@ class Lane:
     """One topic's stream, and the frames that wait for it with their times of receipt."""
 
     topic: str
-    stream: ActionStream
+    stream: Stream[Any]
     waiting: deque[tuple[Frame, float]] = field(default_factory=deque)
     heard: float = 0.0
     resetting: bool = False
 
 
 class Worker:
-    def __init__(self, lanes: list[Lane], settings: NodeSettings, publish: Callable[[Lane, list[Step]], None]) -> None:
+    def __init__(self, lanes: list[Lane], settings: NodeSettings, publish: Callable[[Lane, list[Any]], None]) -> None:
         self.lanes, self.settings, self.publish = lanes, settings, publish
         self.wake, self._lock, self._running = Event(), Lock(), True
         self._thread = Thread(target=self._run, name="inference", daemon=True)
@@ -85,7 +85,7 @@ class Worker:
         if batch:
             stream.health.record("total", monotonic() - batch[-1][1])
 
-    def _attempt(self, lane: Lane, frames: list[Frame], finish: bool) -> list[Step]:
+    def _attempt(self, lane: Lane, frames: list[Frame], finish: bool) -> list[Any]:
         stream = lane.stream
         try:
             return (stream.finish() if finish else []) + stream.process(frames)

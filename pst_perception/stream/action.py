@@ -1,23 +1,24 @@
-"""The action stream: stamped clouds in, results out. Nodes, commands and users' programs all drive it."""
+"""The action stream: each person's window, and what the network makes of it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
 import torch
 
-from pst_perception.clouds.cloud import Cloud
 from pst_perception.clouds.people import PeopleFinder
 from pst_perception.clouds.poses import Poses
 from pst_perception.clouds.wire import SECOND
 from pst_perception.errors import PstError
+from pst_perception.nn.action import PstActionNet
+from pst_perception.nn.graphs import Graphed
 from pst_perception.nn.tube_cache import TubeCache
-from pst_perception.stream.health import Health
-from pst_perception.stream.intake import Frame, Intake
-from pst_perception.stream.model import IDLE, UNKNOWN, Model
+from pst_perception.stream.base import Stream
+from pst_perception.stream.intake import Frame
+from pst_perception.stream.model import ActionModel
 from pst_perception.stream.results import Person, Prediction, Step
 from pst_perception.stream.settings import ActionSettings
+from pst_perception.stream.specs import IDLE, UNKNOWN
 from pst_perception.stream.track import Track
 
 SCENE_POINTS = 80_000  # Larger clouds are thinned: this leaves a person at 4.5 m about 1,000 points.
@@ -31,99 +32,72 @@ class _Due:
     track: Track
     person: Person
     window_start: int
+    window: tuple[np.ndarray, ...]
     row: int
 
 
-class ActionStream:
-    """Call `push` for each cloud and `finish` after the last.
+class ActionStream(Stream[Step]):
+    model: ActionModel
+    settings: ActionSettings
 
-    A caller with two threads calls `intake.admit` in one, and `process` and `finish` in the other.
-    """
-
-    def __init__(self, model: Model, settings: ActionSettings | None = None, poses: Poses | None = None) -> None:
-        self.model, self.settings = model, settings or ActionSettings.parse({})
-        self.poses, self.health = poses or Poses(), Health()
-        self.intake = Intake(model.info.rate, self.settings, self.poses, self.health)
-        self._cache = TubeCache(model.network, model.info.window, self.settings.max_people)
+    def __init__(self, model: ActionModel, settings: ActionSettings | None = None, poses: Poses | None = None) -> None:
+        super().__init__(model, settings or ActionSettings.parse({}), poses)
+        if model.info.tracked:
+            raise PstError(f"'{model.name}' follows points by their order, which a sensor's clouds don't keep")
+        self._whole, self._cache = Graphed(model.network, model.device), None
+        self._interval = max(round(model.info.rate / self.settings.window_rate), 1)  # Frames between results
+        if isinstance(model.network, PstActionNet):
+            self._cache, self._interval = TubeCache(model.network, model.info.window, self.settings.max_people), 1
         self._ids = count(1)
         self._tracks: dict[int, Track] = {}
         self._finder = self._new_finder()
-        self._last: tuple[Frame, Step] | None = None
+        self._step: Step | None = None  # The newest
         self._batch: list[tuple[np.ndarray, int, int]] = []
         self._due: list[_Due] = []
 
     def warm_up(self) -> None:
-        """Compile the kernels, so that the first cloud doesn't wait for that."""
-        self._cache.warm_up(self.model.info.points)
-        self._new_finder().update(np.ones((2, 3), np.float32), np.zeros(3), 0)
-
-    def push(self, cloud: Cloud | bytes | memoryview, arrival: int = 0) -> list[Step]:
-        """Take a cloud, or a serialised PointCloud2. A bad one is logged and counted in `health`."""
-        frame = self.intake.admit(cloud, arrival)
-        return self.process([frame]) if frame else []
-
-    def process(self, frames: Sequence[Frame]) -> list[Step]:
-        """Run admitted frames through the network as one batch."""
-        steps, used, refused = [], 0, 0
-        try:
-            for frame in frames:
-                try:
-                    with self.health.timing("decode"):
-                        points, pose = self.intake.read(frame, SCENE_POINTS)
-                except PstError as error:
-                    self.health.refuse(error)
-                    refused += 1
-                    continue
-                if self._breaks_off(frame):
-                    self.health.count("restarts")
-                    steps += self.finish()
-                with self.health.timing("people"):
-                    steps.append(self._observe(frame, points, pose))
-            self._infer()
-            used = len(frames) - refused
-        finally:
-            self.health.count("used", used)
-            self.health.count("dropped", len(frames) - refused - used)
-        return steps
+        info = self.model.info
+        if self._cache:
+            self._cache.warm_up(info.points)
+        else:
+            self._whole(torch.zeros(1, info.window, info.points, 3))
+        self._new_finder().warm_up()
+        self.intake.warm_up()
 
     def finish(self) -> list[Step]:
         """End every track. One whose window never filled gets its one result, with its last frame repeated."""
-        last, self._last, self._finder = self._last, None, self._new_finder()
-        if last is None or not self._tracks:
-            return []
-        step = Step(last[1].stamp, last[1].frame_id, last[1].up)
+        if self._step is None or not self._tracks:
+            return self.abandon()
+        step = Step(self._step.stamp, self._step.frame_id, self._step.up)
         for number, track in list(self._tracks.items()):
             if track.missing and track.stamps[-1] == step.stamp:
                 self._advance(track, step, track.missing)
             self._end(number, step)
+        self.abandon()
         return [step]
 
     def abandon(self) -> list[Step]:
-        """End every track without running the network, after a step that failed."""
-        lost, self._tracks, self._batch, self._due = list(self._tracks), {}, [], []
-        steps = [Step(self._last[1].stamp, self._last[1].frame_id, self._last[1].up, lost=lost)] if self._last else []
-        self._last, self._finder = None, self._new_finder()
-        return steps
+        last, lost = self._step, list(self._tracks)
+        self._tracks, self._batch, self._due = {}, [], []
+        self._last, self._step, self._finder = None, None, self._new_finder()
+        return [Step(last.stamp, last.frame_id, last.up, lost=lost)] if last and lost else []
 
     def _new_finder(self) -> PeopleFinder:
         settings = self.settings
         return PeopleFinder(settings.max_people, settings.min_height, settings.max_gap, self._ids)
 
-    def _breaks_off(self, frame: Frame) -> bool:
-        if self._last is None:
-            return False
-        last = self._last[0]
-        same = (frame.slot.epoch, frame.fixed_frame) == (last.slot.epoch, last.fixed_frame)
-        return not same or self._too_long(frame.slot.index - last.slot.index)
-
-    def _too_long(self, slots: int) -> bool:
-        return slots > self.settings.max_gap * self.model.info.rate + 2
+    def _take(self, frame: Frame) -> list[Step]:
+        with self.health.timing("decode"):
+            reading = self.intake.read(frame, SCENE_POINTS)
+        steps = self._follow(frame)
+        with self.health.timing("people"):
+            self._step = self._observe(frame, reading.points, reading.pose)
+        return [*steps, self._step]
 
     def _observe(self, frame: Frame, points: np.ndarray, pose: np.ndarray) -> Step:
         stamp, rotation, sensor = frame.cloud.stamp, pose[:3, :3].astype(np.float32), pose[:3, 3]
-        upright = points @ rotation.T
         if self.settings.find_people:
-            found = self._finder.update(upright, sensor, stamp / SECOND)
+            found = self._finder.update(points, rotation, sensor, stamp / SECOND)
             followed = self._finder.chosen
         else:
             found = {next(iter(self._tracks), None) or next(self._ids): np.arange(len(points))}
@@ -136,14 +110,11 @@ class ActionStream:
                 found.pop(number, None)
         for number, members in found.items():
             if len(members) >= self.settings.min_points:
-                own = points.T.take(members, axis=1)
-                low, high = own.min(1), own.max(1)
                 track = self._tracks.get(number) or self._begin(number, frame)
-                track.see(Person(number, (low + high) / 2, high - low), upright[members], sensor, self._finder.level)
+                track.see(number, points.take(members, 0), pose, self._finder.level)
                 step.people.append(track.person)
                 self._advance(track, step, frame.slot.index - track.slot)
         self.health.status = self._status(step, len(points), bool(found))
-        self._last = frame, step
         return step
 
     def _status(self, step: Step, points: int, found: bool) -> str:
@@ -162,27 +133,34 @@ class ActionStream:
 
     def _advance(self, track: Track, step: Step, frames: int) -> None:
         track.slot += frames
-        self._batch += track.advance(step.stamp, frames)
-        if not track.missing:
-            self._due.append(_Due(step, track, track.person, track.stamps[0], len(self._batch) - 1))
+        self._batch += track.advance(step.stamp, frames, self.settings.fill)
+        if not track.missing and track.time >= track.next_result:
+            track.next_result, row = track.time + self._interval, len(self._batch) - 1
+            self._due.append(_Due(step, track, track.person, track.stamps[0], tuple(track.samples), row))
 
     def _end(self, number: int, step: Step) -> None:
         self._infer()  # Settles its last windows, and frees its lane for another's frames.
         step.lost.append(number)
         step.events += self._tracks.pop(number).events.finish(step.stamp, self.settings.event_score)
 
-    def _infer(self) -> None:
+    def _infer(self) -> list[Step]:
+        """Completes the steps that `_take` has returned."""
         batch, due, self._batch, self._due = self._batch, self._due, [], []
-        if batch:
-            with self.health.timing("network"):
+        if not (batch if self._cache else due):
+            return []
+        with self.health.timing("network"):
+            if self._cache:
                 samples, lanes, times = zip(*batch, strict=True)
-                logits = self._cache.push(torch.from_numpy(np.stack(samples)), lanes, times)
-                scores, background = (part.numpy() for part in self.model.info.probabilities(logits))
-            for one in due:
-                prediction = self._predict(one, scores[one.row], float(background[one.row, 0]))
-                one.step.predictions.append(prediction)
-                activity = 1 - float(background[one.row].sum())
-                one.step.events += one.track.events.update(prediction, activity, self.settings.event_score)
+                logits = self._cache.push(torch.from_numpy(np.stack(samples)), lanes, times)[[one.row for one in due]]
+            else:
+                logits = torch.cat([self._whole(torch.from_numpy(np.stack(one.window))[None]).cpu() for one in due])
+            parts = (part.numpy() for part in self.model.info.probabilities(logits))
+        for one, scores, background in zip(due, *parts, strict=True):
+            prediction = self._predict(one, scores, float(background[0]))
+            one.step.predictions.append(prediction)
+            activity = 1 - float(background.sum())
+            one.step.events += one.track.events.update(prediction, activity, self.settings.event_score)
+        return []
 
     def _predict(self, due: _Due, scores: np.ndarray, idle: float) -> Prediction:
         label, score = self.model.info.classes[scores.argmax()], float(scores.max())
@@ -190,4 +168,4 @@ class ActionStream:
             label, score = IDLE, idle
         elif score < self.settings.min_score:
             label = UNKNOWN
-        return Prediction(due.step.stamp, due.window_start, due.person, label, score, scores)
+        return Prediction(due.step.stamp, due.window_start, due.person, label, score, scores, due.window)

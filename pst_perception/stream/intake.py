@@ -2,11 +2,13 @@
 
 import logging
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pst_perception.clouds.cloud import Cloud, is_valid
+from pst_perception.clouds.cloud import MAX_POINTS, Cloud
+from pst_perception.clouds.crop import crop
 from pst_perception.clouds.poses import Poses
 from pst_perception.clouds.sampling import OPTICAL_TO_BODY
 from pst_perception.errors import PstError
@@ -15,7 +17,6 @@ from pst_perception.stream.pacing import Pacer, Slot
 from pst_perception.stream.settings import InputSettings
 
 AUTO_FRAMES = ("odom", "base_footprint", "base_link")
-MILLIMETRES = 250  # No sensor sees most of its points this many metres away.
 
 
 @dataclass
@@ -29,6 +30,13 @@ class Frame:
     pose: np.ndarray | None = None  # (4, 4), of the cloud's frame in the fixed frame
 
 
+class Reading(NamedTuple):
+    points: np.ndarray  # (M, 3): the valid ones inside the crop, in metres along the cloud's axes
+    kept: np.ndarray  # (M,): their numbers in `xyz`
+    xyz: np.ndarray  # (N, 3): all that were looked at, as the cloud has them
+    pose: np.ndarray  # (4, 4): of the cloud in the fixed frame, or else its mount
+
+
 class Intake:
     """`admit` is cheap and belongs to reception; `read` belongs to inference."""
 
@@ -36,6 +44,9 @@ class Intake:
         self.settings, self.poses, self.health = settings, poses, health
         self.pacer = Pacer(rate, settings.max_gap)
         self._axes: tuple[int, np.ndarray] | None = None  # An epoch, and the mount that holds for it
+
+    def warm_up(self) -> None:
+        crop(np.ones((3, 2), np.float32).T, 1.0, np.ones(2), np.ones((2, 3)))
 
     def admit(self, message: Cloud | bytes | memoryview, arrival: int) -> Frame | None:
         """The frame, or None if it is skipped, dropped or refused. `arrival` stands in for a zero stamp."""
@@ -68,29 +79,22 @@ class Intake:
                 frame.pose = self.poses.lookup(frame.fixed_frame, source, frame.cloud.stamp)
         return frame.pose is not None or frame.fixed_frame is None
 
-    def read(self, frame: Frame, limit: int) -> tuple[np.ndarray, np.ndarray]:
-        """At most `limit` valid points (N, 3) inside the crop, in metres along the cloud's axes, and their pose."""
+    def read(self, frame: Frame, limit: int = MAX_POINTS) -> Reading:
+        """A cloud of more than `limit` points is thinned first."""
         settings, source = self.settings, frame.cloud.frame_id
         if not self.find_pose(frame):
             raise PstError(
                 f"there is no pose of '{source}' in '{frame.fixed_frame}' at the cloud's stamp. "
                 "Check tf and the clocks, or set the parameter fixed_frame to none."
             )
-        points = frame.cloud.xyz(limit)
-        with np.errstate(over="ignore", invalid="ignore"):
-            keep = is_valid(points)
-            points *= settings.scale
-            ranges = np.sqrt(np.einsum("ij,ij->i", points, points))
-        if np.count_nonzero(keep & (ranges > MILLIMETRES)) > np.count_nonzero(keep) / 2:
+        xyz, box = frame.cloud.xyz(limit), np.array([settings.crop_min, settings.crop_max])
+        points, kept, too_far = crop(xyz, settings.scale, np.array([settings.min_range, settings.max_range]), box)
+        if too_far:
             raise PstError("the cloud seems to be in millimetres. Set the parameter scale to 0.001.")
-        keep &= (ranges >= settings.min_range) & (ranges <= settings.max_range)
-        for values, low, high in zip(points.T, settings.crop_min, settings.crop_max, strict=True):
-            keep &= (values >= low) & (values <= high)
-        points = points.T.compress(keep, axis=1).T
         if frame.pose is None:
-            return points, self._mount(frame, points)
+            return Reading(points, kept, xyz, self._mount(frame, points))
         self.health.say(f"Poses of '{source}' are taken in '{frame.fixed_frame}'.", logging.INFO)
-        return points, frame.pose
+        return Reading(points, kept, xyz, frame.pose)
 
     def _mount(self, frame: Frame, points: np.ndarray) -> np.ndarray:
         """The pose that stands in for tf: the sensor is still, and its axes follow a convention."""

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Generic, TypeVar
 
 import torch
-from pydantic import Field, PositiveFloat, ValidationError, model_validator
+from pydantic import Field, TypeAdapter, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
@@ -13,57 +13,21 @@ from torch import Tensor
 from pst_perception.errors import PstError, explain
 from pst_perception.files import replacing
 from pst_perception.nn.action import ActionNet
-from pst_perception.nn.config import NetworkConfig, Strict
+from pst_perception.nn.points import PointNet
+from pst_perception.stream.specs import ActionInfo, PointInfo
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parents[1] / "models"
-IDLE, UNKNOWN = BACKGROUND = ("idle", "unknown")
-
-
-class ActionSpec(Strict):
-    """What a training recipe fixes about an action model."""
-
-    task: Literal["action"] = "action"
-    network: NetworkConfig
-    rate: float = Field(gt=0, le=200)  # Frames a second
-    window: int = Field(ge=1, le=512)  # Frames
-    points: int = Field(ge=1, le=65536)  # Sampled from each frame
-    background: bool = False  # The network has two more outputs than classes: idle and unknown.
-    axes: Literal["x away from the sensor, y left, z up; metres"] = "x away from the sensor, y left, z up; metres"
-    fields: tuple[Literal["x", "y", "z"], ...] = ("x", "y", "z")
-
-    @model_validator(mode="after")
-    def _network_fits(self) -> "ActionSpec":
-        self.network.check_clip(self.window, self.points)
-        return self
-
-
-class ActionInfo(ActionSpec):
-    """An action model's metadata."""
-
-    classes: tuple[str, ...] = Field(min_length=1)
-    temperature: PositiveFloat = 1.0  # Divides the logits.
-
-    def build(self) -> ActionNet:
-        return ActionNet(self.network, len(self.classes) + len(BACKGROUND) * self.background)
-
-    def probabilities(self, logits: Tensor) -> tuple[Tensor, Tensor]:
-        """The classes' scores (B, classes), which sum to 1, and the probabilities of BACKGROUND (B, 2).
-
-        What the network gives to the background is spread evenly over the classes, so a window
-        without an action favours none of them.
-        """
-        count = len(self.classes)
-        outputs = (logits / self.temperature).softmax(1)
-        background = outputs[:, count:] if self.background else outputs.new_zeros(len(outputs), 2)
-        return outputs[:, :count] + background.sum(1, keepdim=True) / count, background
+Info = TypeVar("Info", ActionInfo, PointInfo)
+Network = TypeVar("Network", ActionNet, PointNet)
+_INFO: TypeAdapter[ActionInfo | PointInfo] = TypeAdapter(Annotated[ActionInfo | PointInfo, Field(discriminator="task")])
 
 
 @dataclass(frozen=True)
-class Model:
+class Model(Generic[Info, Network]):
     name: str
-    info: ActionInfo
-    network: ActionNet
+    info: Info
+    network: Network
 
     @property
     def device(self) -> torch.device:
@@ -76,6 +40,11 @@ class Model:
             scratch.write_bytes(save(weights, metadata))
 
 
+ActionModel = Model[ActionInfo, ActionNet]
+PointModel = Model[PointInfo, PointNet]
+AnyModel = Model[Any, Any]
+
+
 def find_file(name: str | Path, folder: Path, suffix: str, kind: str) -> Path:
     """The shipped file of that name in `folder`, or else the user's file at that path."""
     shipped = {path.stem: path for path in sorted(folder.glob(f"*{suffix}"))}
@@ -85,8 +54,8 @@ def find_file(name: str | Path, folder: Path, suffix: str, kind: str) -> Path:
     return path
 
 
-def load_model(name: str | Path = "action", device: torch.device | str = "cpu") -> Model:
-    """Open a shipped model by name, or a model file, ready for inference."""
+def load_model(name: str | Path = "action", device: torch.device | str = "cpu", task: str | None = None) -> AnyModel:
+    """Open a shipped model by name, or a model file, ready for inference. With `task`, it must be one for that."""
     path = find_file(name, SHIPPED, ".safetensors", "model")
     try:
         with safe_open(path, "pt") as file:
@@ -99,14 +68,16 @@ def load_model(name: str | Path = "action", device: torch.device | str = "cpu") 
     if (version := metadata.get("format_version")) != str(FORMAT_VERSION):
         raise PstError(f"{path} has model format {version}, and this release reads {FORMAT_VERSION}. Upgrade.")
     try:
-        info = ActionInfo.model_validate_json(metadata["pst_perception"])
+        info = _INFO.validate_json(metadata["pst_perception"])
     except ValidationError as error:
         raise PstError(f"{path} has damaged metadata: {explain(error)}") from None
-    network = info.build()
+    if task not in (None, info.task):
+        raise PstError(f"'{name}' is a model for {info.task}, but this needs one for {task}")
+    network: Any = info.build()
     if _shapes(weights) != _shapes(network.state_dict()) or not all(w.isfinite().all() for w in weights.values()):
         raise PstError(f"{path} is damaged: its weights aren't finite or don't fit its network")
     network.load_state_dict(weights)
-    return Model(str(name), info, network.to(device).eval())
+    return AnyModel(str(name), info, network.to(device).eval())
 
 
 def _shapes(weights: dict[str, Tensor]) -> dict[str, torch.Size]:

@@ -1,8 +1,10 @@
-"""What an action stream returns. Stamps are nanoseconds; boxes are in metres along the cloud's axes."""
+"""What streams return. Stamps are nanoseconds; boxes are in metres along the cloud's axes."""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+
+from pst_perception.clouds.cloud import Cloud
 
 
 @dataclass(frozen=True)
@@ -10,6 +12,8 @@ class Person:
     track: int
     center: np.ndarray
     size: np.ndarray
+    points: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # (N, 3), in the network's axes
+    to_cloud: np.ndarray = field(default_factory=lambda: np.eye(4))  # From those axes to the cloud's
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,7 @@ class Prediction:
     label: str
     score: float
     scores: np.ndarray  # In the order of the model's classes
+    window: tuple[np.ndarray, ...] = ()  # The frames that the network saw
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,23 @@ class Step:
     lost: list[int] = field(default_factory=list)
     predictions: list[Prediction] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class PointStep:
+    """A result for each of a cloud's N points, in their order. Segmentation and flow each fill their own part."""
+
+    cloud: Cloud
+    xyz: np.ndarray  # (N, 3), in metres
+    labels: np.ndarray | None = None  # (N,) uint16; NO_LABEL for a point that is invalid or cropped
+    confidence: np.ndarray | None = None  # (N,)
+    flow: np.ndarray | None = None  # (N, 3), along the cloud's axes; NaN for such a point
+    previous: np.ndarray | None = None  # (M, 3), the last cloud's valid points
+    to_previous: np.ndarray | None = None  # (4, 4), from this cloud's frame to the last one's, if poses are known
+
+    @property
+    def stamp(self) -> int:
+        return self.cloud.stamp
 
 
 def newest_only(steps: list[Step]) -> list[Step]:

@@ -70,9 +70,24 @@ class ActionSettings(InputSettings):
     max_people: int = Field(4, ge=1, le=64, description="People who are recognised at once, on each topic.")
     min_height: float = Field(0.8, gt=0, le=2, description="Metres of a person's height that must be in view.")
     min_points: int = Field(100, ge=1, description="A person with fewer points gets no label.")
+    fill: Literal["repeat", "icp"] = Field(
+        "repeat", description="How a lost frame is filled: with the next one, or by moving the last one toward it."
+    )
+    window_rate: float = Field(
+        5.0,
+        gt=0,
+        description="Results a second for each person, from a model that must rerun its window, as ASTA does.",
+    )
     min_score: float = Field(0.5, ge=0, le=1, description="A best class that scores less is labelled unknown.")
     idle_score: float = Field(0.5, ge=0, le=1, description="From this probability of stillness on, the label is idle.")
     event_score: float = Field(0.5, ge=0, le=1, description="The mean score that an action needs to be an event.")
+
+
+class PointSettings(InputSettings):
+    """For segmentation and flow."""
+
+    max_range: float = Field(300.0, gt=0, le=300, description=InputSettings.model_fields["max_range"].description)
+    min_points: int = Field(200, ge=1, description="A cloud with fewer valid points gets no result.")
 
 
 class NodeSettings(Strict):
@@ -101,6 +116,29 @@ class NodeSettings(Strict):
 
 class ActionNodeSettings(ActionSettings, NodeSettings):
     pass
+
+
+class PointNodeSettings(PointSettings, NodeSettings):
+    topic: str = Field("/points", min_length=1, description=NodeSettings.model_fields["topic"].description)
+    threads: int = Field(2, ge=1, le=256, description=NodeSettings.model_fields["threads"].description)
+
+
+class SegmentationNodeSettings(PointNodeSettings):
+    model: str = Field("lidar-seg", description=NodeSettings.model_fields["model"].description)
+    drop_classes: str = Field(
+        "", description="Classes, with commas between, that `filtered_points` leaves out. Empty, it isn't published."
+    )
+
+
+class FlowNodeSettings(PointNodeSettings):
+    model: str = Field("lidar-flow", description=NodeSettings.model_fields["model"].description)
+
+
+NODE_SETTINGS: dict[str, Any] = {
+    "action": ActionNodeSettings,
+    "segmentation": SegmentationNodeSettings,
+    "flow": FlowNodeSettings,
+}
 
 
 def valid_values(field: FieldInfo) -> str:

@@ -1,123 +1,159 @@
 """Training an action model: fit, validate, calibrate."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import torch
-from rich.progress import Progress
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from pst_perception.data import msr
-from pst_perception.data.sim.clips import simulate_clips
+from pst_perception.data import sets
+from pst_perception.data.bags import Bag
+from pst_perception.data.sets.common import VIDEO_RATE
+from pst_perception.data.truth import bag_spans
 from pst_perception.errors import PstError
 from pst_perception.nn.action import ActionNet
-from pst_perception.stream.model import ActionInfo, Model
-from pst_perception.training.recipe import Augmentation, Recipe
+from pst_perception.stream.action import ActionStream
+from pst_perception.stream.model import ActionModel
+from pst_perception.stream.settings import ActionSettings
+from pst_perception.stream.specs import BACKGROUND, ActionInfo
+from pst_perception.training import takes as sources
+from pst_perception.training.recipe import ActionRecipe, Augmentation
+from pst_perception.training.run import Run, start_weights
+from pst_perception.training.store import FrameStore, Item, fingerprint
 from pst_perception.training.takes import Take
-from pst_perception.training.trainer import Trainer
+from pst_perception.training.trainer import Task
 from pst_perception.training.windows import WindowSampler
 
-History = list[dict[str, float]]
+
+class ActionTask(Task):
+    network: ActionNet
+
+    def __init__(self, recipe: ActionRecipe, info: ActionInfo, store: FrameStore, held_out: Sequence[Take]) -> None:
+        self.recipe, self.info, self.store, self.held_out = recipe, info, store, held_out
+        self.network = info.build().to(store.device)
+        start_weights(self.network, info.outputs, recipe)
+        apart = {take.offset for take in held_out}
+        takes = [take for take in takes_of(store) if take.offset not in apart]
+        self.sampler = WindowSampler(store, takes, info, recipe.simulated_share)
+        self.windows = sum(max(take.length - info.window + 1, 1) for take in takes if take.subject is not None)
+
+    def draw(self) -> tuple[tuple[Tensor, ...], Tensor]:
+        windows, targets = self.sampler.draw(self.recipe.batch, self.recipe.augmentation)
+        return (windows,), targets
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return cross_entropy(outputs, targets, label_smoothing=self.recipe.label_smoothing)
+
+    def validate(self) -> dict[str, Any]:
+        return score_takes(self.network, self.info, self.store, self.held_out) if self.held_out else {}
+
+    @torch.no_grad()
+    def calibrate(self) -> float:
+        """The temperature with the least log loss on windows of the held-out takes."""
+        torch.manual_seed(0)
+        sampler = WindowSampler(self.store, self.held_out, self.info, 0)
+        batches = (sampler.draw(16, Augmentation()) for _ in range(min(2 * len(self.held_out), 200)))
+        logits, targets = map(torch.cat, zip(*((self.network(x), y) for x, y in batches), strict=True))
+        candidates = torch.logspace(-0.3, 0.6, 91).tolist()
+        return round(min(candidates, key=lambda value: float(cross_entropy(logits / value, targets))), 3)
 
 
-def train(recipe: Recipe, data: Path, device: torch.device, seed: int, progress: Progress) -> tuple[Model, dict]:
-    """The model after the last epoch, and a record of the run. Test subjects are never read."""
-    videos = msr.find_videos(data, "train")
-    held_out = [video.subject in recipe.validation_subjects for video in videos]
-    if all(held_out) or (recipe.validation_subjects and not any(held_out)):
-        subjects = sorted({video.subject for video in videos})
-        raise PstError(f"validation_subjects must name some, but not all, of the training subjects {subjects}")
-    if recipe.model.rate != msr.RATE:
-        raise PstError(f"model.rate is {recipe.model.rate}, but the data have {msr.RATE} frames a second")
-    classes = tuple(name for name in msr.CLASSES if any(video.label == name for video in videos))
-    info = ActionInfo(**dict(recipe.model), classes=classes)
-    takes = [
-        Take.prepare(video.label, video.frames(), info, video.subject)
-        for video in progress.track(videos, description="Reading")
-    ]
-    takes += simulated_takes(info, recipe.simulated_takes, seed)
-    validation = [take for take in takes if take.subject in recipe.validation_subjects]
-    training = [take for take in takes if take.subject not in recipe.validation_subjects]
-
-    network, history = _fit(recipe, info, training, validation, device, seed, progress)
-    record = {"recipe": recipe.model_dump(), "seed": seed, "device": device.type, "epochs": history}
-    if validation:
-        info = info.model_copy(update={"temperature": calibrate(network, info, validation)})
-        if recipe.refit:
-            network, record["refit_epochs"] = _fit(recipe, info, takes, [], device, seed, progress)
-    return Model("trained", info, network.eval()), record | {"temperature": info.temperature}
-
-
-def simulated_takes(info: ActionInfo, count: int, seed: int) -> list[Take]:
-    clips = simulate_clips(info.classes, count, info.rate, seed)
-    wanted = (clip for clip in clips if info.background or clip[0] in info.classes)
-    return [Take.prepare(label, frames, info, None) for label, frames in wanted]
-
-
-def make_trainer(recipe: Recipe, info: ActionInfo, takes: Sequence[Take], network: ActionNet) -> Trainer:
-    sampler = WindowSampler(takes, info, recipe.simulated_share, network.head.weight.device)
-
-    def loss() -> Tensor:
-        windows, targets = sampler.draw(recipe.batch, recipe.augmentation)
-        return cross_entropy(network(windows), targets, label_smoothing=recipe.label_smoothing)
-
-    windows = sum(max(len(take.frames) - info.window + 1, 1) for take in takes if take.subject is not None)
-    return Trainer(network, loss, recipe, max(windows // recipe.batch, 1))
-
-
-def _fit(
-    recipe: Recipe,
-    info: ActionInfo,
-    training: Sequence[Take],
-    validation: Sequence[Take],
-    device: torch.device,
-    seed: int,
-    progress: Progress,
-) -> tuple[ActionNet, History]:
-    torch.manual_seed(seed)
-    network = info.build().to(device)
-    trainer = make_trainer(recipe, info, training, network)
-    bar = progress.add_task("Training", total=recipe.epochs * trainer.epoch_steps)
-    history: History = []
-    for epoch in range(1, recipe.epochs + 1):
-        for _ in range(trainer.epoch_steps):
-            trainer.step()
-            progress.advance(bar)
-        figures = {"epoch": epoch, "loss": trainer.epoch_loss()}
-        if not figures["loss"] < torch.inf:
-            raise PstError(f"training diverged in epoch {epoch}. Lower learning_rate.")
-        if validation and (recipe.epochs - epoch) % max(recipe.epochs // 10, 1) == 0:
-            figures |= validate(network, info, validation)
-        history.append(figures)
-        progress.console.print("  ".join(f"{name} {value:.4g}" for name, value in figures.items()), soft_wrap=True)
-    return network, history
+def takes_of(store: FrameStore) -> list[Take]:
+    return [Take(**item) for item in store.items]
 
 
 @torch.no_grad()
-def validate(network: ActionNet, info: ActionInfo, takes: Sequence[Take]) -> dict[str, float]:
-    """Accuracy over videos, by their windows' mean scores, and over windows."""
+def score_takes(network: ActionNet, info: ActionInfo, store: FrameStore, takes: Sequence[Take]) -> dict[str, Any]:
+    """Accuracy over takes, by their windows' mean scores, and over windows; and the takes' confusion matrix."""
     network.eval()
-    videos, windows = [], []
+    confusion, windows = torch.zeros((len(info.classes),) * 2, dtype=torch.long), []
     for take in takes:
-        times = torch.arange(max(len(take.frames), info.window)).clamp(max=len(take.frames) - 1)
-        clips = take.frames[:, : info.points].to(network.head.weight.device)[times.unfold(0, info.window, 1)]
-        scores = info.probabilities(torch.cat([network(part) for part in clips.split(16)]))[0]
+        times = torch.arange(max(take.length, info.window)).clamp(max=take.length - 1).unfold(0, info.window, 1)
+        clips = (store.take(take.offset + part)[:, :, : info.points] for part in times.split(16))
+        scores = info.probabilities(torch.cat([network(part) for part in clips]))[0].cpu()
         truth = info.classes.index(take.label)
-        videos.append(scores.mean(0).argmax() == truth)
+        confusion[truth, scores.mean(0).argmax()] += 1
         windows.append(scores.argmax(1) == truth)
     return {
-        "validation_video_accuracy": float(torch.stack(videos).float().mean()),
-        "validation_window_accuracy": float(torch.cat(windows).float().mean()),
+        "video_accuracy": int(confusion.trace()) / len(takes),
+        "window_accuracy": float(torch.cat(windows).float().mean()),
+        "confusion": confusion.tolist(),
     }
 
 
-@torch.no_grad()
-def calibrate(network: ActionNet, info: ActionInfo, takes: Sequence[Take]) -> float:
-    """The temperature with the least log loss on windows of held-out takes."""
-    network.eval()
-    sampler = WindowSampler(takes, info, 0, network.head.weight.device)
-    batches = (sampler.draw(16, Augmentation()) for _ in range(2 * len(takes)))
-    logits, targets = map(torch.cat, zip(*((network(x), y) for x, y in batches), strict=True))
-    candidates = torch.logspace(-0.6, 0.6, 121).tolist()
-    return round(min(candidates, key=lambda value: float(cross_entropy(logits / value, targets))), 3)
+def read_videos(recipe: ActionRecipe, data: Path, split: str, run: Run) -> tuple[ActionInfo, FrameStore]:
+    if recipe.model.rate != VIDEO_RATE:
+        raise PstError(f"model.rate is {recipe.model.rate}, but the data have {VIDEO_RATE} frames a second")
+    classes, videos = sets.find_videos(data, split, recipe.protocol)
+    info, extra = ActionInfo(**dict(recipe.model), classes=classes), recipe.simulated_takes * (split == "train")
+    if info.tracked and not videos[0].ordered:
+        raise PstError(f"tracked tubes need points that keep their order, which {data} doesn't have")
+
+    def prepare() -> Iterator[Item]:
+        real = (sources.from_video(video, info) for video in run.progress.track(videos, description="Reading"))
+        return chain(real, sources.simulated(info, extra, actions=True))
+
+    key = fingerprint(sorted({video.path for video in videos}), split, info.points, extra, extra and info.outputs)
+    return info, FrameStore(run.cache, key, prepare, run.device)
+
+
+def read_bags(
+    recipe: ActionRecipe,
+    bags: Sequence[Bag],
+    labels: Sequence[Path],
+    topic: str | None,
+    settings: ActionSettings,
+    run: Run,
+) -> tuple[ActionInfo, FrameStore]:
+    spans = bag_spans(bags, topic, labels)
+    classes = tuple(sorted({span.label for span in chain(*spans)} - set(BACKGROUND)))
+    if not classes:
+        raise PstError("the labels name no action, only idle or unknown")
+    info = ActionInfo(**dict(recipe.model), classes=classes)
+
+    def prepare() -> Iterator[Item]:
+        model = ActionModel("untrained", info, info.build().eval())
+        for bag, own in run.progress.track(list(zip(bags, spans, strict=True)), description="Reading"):
+            if own := [span for span in own if span.label in info.outputs]:
+                yield from sources.from_bag(bag, bag.cloud_topic(topic), own, ActionStream(model, settings))
+        yield from sources.simulated(info, recipe.simulated_takes, actions=False)
+
+    facts = [[(span.start, span.end, span.label) for span in own] for own in spans]
+    key = fingerprint([bag.path for bag in bags], facts, topic, settings, info, recipe.simulated_takes)
+    return info, FrameStore(run.cache, key, prepare, run.device)
+
+
+def hold_out_subjects(store: FrameStore, subjects: Sequence[int]) -> list[Take]:
+    present = sorted({take.subject for take in takes_of(store) if take.subject is not None})
+    if subjects and not set(subjects) < set(present):
+        raise PstError(f"validation_subjects must name some, but not all, of the training subjects {present}")
+    return [take for take in takes_of(store) if take.subject in subjects]
+
+
+def hold_out_takes(store: FrameStore, classes: Sequence[str]) -> list[Take]:
+    """Of each class, the third take and every fifth after it."""
+    counts, held_out = Counter[str](), []
+    for take in takes_of(store):
+        if take.subject is not None and take.label in classes:
+            counts[take.label] += 1
+            held_out += [take] * (counts[take.label] % 5 == 3)
+    if rare := [name for name in classes if counts[name] < 3]:
+        raise PstError(f"each class needs 3 takes, and 12 are advised. Too few, or misspelt: {', '.join(rare)}")
+    return held_out
+
+
+def train(
+    recipe: ActionRecipe, info: ActionInfo, store: FrameStore, held_out: Sequence[Take], run: Run
+) -> tuple[ActionModel, dict[str, Any]]:
+    """The model after the last epoch, and a record of the run."""
+    task, history = run.fit(lambda: ActionTask(recipe, info, store, held_out), recipe, "fit")
+    record: dict[str, Any] = {"epochs": history, "validation": task.validate()}
+    if held_out:
+        info = info.model_copy(update={"temperature": task.calibrate()})
+        if recipe.refit:
+            task, record["refit_epochs"] = run.fit(lambda: ActionTask(recipe, info, store, []), recipe, "refit")
+    return ActionModel("trained", info, task.network), record | {"temperature": info.temperature}

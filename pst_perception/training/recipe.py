@@ -1,14 +1,17 @@
 """Training configurations."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import yaml
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
 from pst_perception.errors import PstError, explain
 from pst_perception.nn.config import Strict
-from pst_perception.stream.model import ActionSpec, find_file
+from pst_perception.stream.model import find_file, load_model
+from pst_perception.stream.specs import ActionSpec, PointSpec
+
+RECIPES = Path(__file__).with_name("recipes")
 
 
 class Augmentation(Strict):
@@ -26,28 +29,97 @@ class Augmentation(Strict):
     mishaps: float = Field(0, ge=0, le=1)  # Chance of each: feet or head cut off, few points, few frames, clutter
 
 
+class ScanAugmentation(Strict):
+    """The same for scans. The numbers from 0 to 1 are chances."""
+
+    mirror: bool = False
+    size: float = Field(0, ge=0, lt=1)
+    yaw: NonNegativeFloat = 0  # Degrees between the street and the sensor's heading
+    spin: float = Field(0, ge=0, le=1)  # Any such angle
+    tilt: NonNegativeFloat = 0
+    noise: NonNegativeFloat = 0
+    fewer_beams: float = Field(0, ge=0, le=1)  # Of each: a half or a quarter of the beams, a narrow view
+    no_poses: float = Field(0, ge=0, le=1)  # The window isn't aligned.
+    mix: float = Field(0, ge=0, le=1)  # Segmentation: a sector, or every other band of beams, is another scene's.
+    paste: tuple[str, ...] = ()  # Segmentation: classes that are pasted in from two more scenes
+    simulated_motion: float = Field(0, ge=0, le=1)  # Flow: of each, for the sensor and for an instance
+    speed: NonNegativeFloat = 15  # Of simulated motion, in metres a second
+
+
 class Recipe(Strict):
-    model: ActionSpec
-    augmentation: Augmentation = Augmentation()
-    validation_subjects: tuple[int, ...] = (5,)
-    refit: bool = False  # After validating and calibrating, train again with the validation subjects too.
-    simulated_takes: NonNegativeInt = 0  # Of each class
-    simulated_share: float = Field(0.25, gt=0, lt=1)  # Of the windows
-    epochs: PositiveInt  # An epoch has as many windows as the recordings do.
-    batch: int = Field(16, ge=2)
+    start_from: str | None = None  # A model to take the weights from, and `model` too if that is left out
+    refit: bool = False  # After validating, train again with the validation data too.
+    epochs: PositiveInt
+    epoch_steps: PositiveInt | None = None  # By default, an epoch has as many windows as the recordings do.
+    batch: int = Field(16, ge=2)  # For each process
     optimizer: Literal["adamw", "sgd"] = "adamw"
     learning_rate: PositiveFloat
     weight_decay: NonNegativeFloat = 0
     warm_up_epochs: NonNegativeFloat = 1
-    decay_epochs: tuple[int, ...] = ()  # The rate falls tenfold at each. With none, it follows a cosine.
+    decay_epochs: tuple[int, ...] = ()  # At each, the rate is multiplied by `decay`,
+    decay_windows: PositiveInt | None = None  # or after every so many windows. With neither, it follows a cosine.
+    decay: PositiveFloat = 0.1
+    precision: Literal["mixed", "float32"] = "mixed"  # Mixed is bfloat16, on a GPU that has it.
+
+
+class ActionRecipe(Recipe):
+    model: ActionSpec
+    augmentation: Augmentation = Augmentation()
+    protocol: Literal["60-subject", "60-view", "120-subject", "120-setup"] = "60-subject"  # NTU's split
+    validation_subjects: tuple[int, ...] = (5,)  # Of a data set. Of bags, a fifth of each class's takes validate.
+    simulated_takes: NonNegativeInt = 0  # Of each class
+    simulated_share: float = Field(0.25, gt=0, lt=1)  # Of the windows
     label_smoothing: float = Field(0, ge=0, lt=1)
 
 
-def load_recipe(name: str | Path) -> Recipe:
-    path = find_file(name, Path(__file__).with_name("recipes"), ".yaml", "training configuration")
+class PointRecipe(Recipe):
+    model: PointSpec
+    augmentation: ScanAugmentation = ScanAugmentation()
+    classes: tuple[str, ...] = ()  # By default, the data's own
+    validation_drives: tuple[str, ...] | None = None  # By default, the last fifth of the scans validate.
+    class_balance: float = Field(0.5, ge=0, le=1)  # A class's weight in the loss is its share to minus this power.
+
+
+def read_yaml(name: str | Path, folder: Path, kind: str) -> dict[str, Any]:
+    path = find_file(name, folder, ".yaml", kind)
     try:
-        return Recipe.model_validate(yaml.safe_load(path.read_bytes()))
+        content = yaml.safe_load(path.read_bytes())
     except yaml.YAMLError as error:
         raise PstError(f"{path} is no valid YAML: {error}") from None
+    if not isinstance(content, dict):
+        raise PstError(f"{path} is no {kind}: it has no keys")
+    return content
+
+
+def merge(base: Any, changes: Any) -> Any:
+    """Keys are merged one by one. A list's entries go by their numbers, from 1, or by `all`; null removes one."""
+    if isinstance(base, dict) and isinstance(changes, dict):
+        return base | {key: merge(base.get(key), value) for key, value in changes.items()}
+    if isinstance(base, list | tuple) and isinstance(changes, dict):
+        if wrong := changes.keys() - {"all", *range(1, len(base) + 1)}:
+            raise PstError(f"a list of {len(base)} has no entry {wrong.pop()!r}")
+        entries = (merge(merge(one, changes.get("all", {})), changes.get(i, {})) for i, one in enumerate(base, 1))
+        return [entry for entry in entries if entry is not None]
+    return base if changes == {} else changes
+
+
+def _resolve(content: dict[str, Any], depth: int = 0) -> dict[str, Any]:
+    if "extends" not in content:
+        return content
+    if depth > 8:
+        raise PstError("the training configurations extend one another in a circle")
+    base = _resolve(read_yaml(str(content["extends"]), RECIPES, "training configuration"), depth + 1)
+    return merge(base, {key: value for key, value in content.items() if key != "extends"})
+
+
+def load_recipe(name: str | Path, **changes: Any) -> Any:
+    """An ActionRecipe or a PointRecipe. `extends` in a file names the configuration that it changes."""
+    content = _resolve({"extends": name} | changes)
+    if content.get("start_from"):
+        info = load_model(content["start_from"]).info
+        content["model"] = merge(info.model_dump(exclude={"classes", "temperature"}), content.get("model", {}))
+    task = content["model"].get("task", "action") if isinstance(content.get("model"), dict) else "action"
+    try:
+        return (ActionRecipe if task == "action" else PointRecipe).model_validate(content)
     except ValidationError as error:
-        raise PstError(f"{path}: {explain(error)}") from None
+        raise PstError(f"{name}: {explain(error)}") from None

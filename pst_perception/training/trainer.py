@@ -1,22 +1,47 @@
 """The optimisation loop."""
 
 import math
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, distributed, nn
 
 from pst_perception.training.recipe import Recipe
+from pst_perception.training.store import FrameStore
 
 GRAPH_AFTER = 3  # Steps that run one kernel at a time, so that all is compiled and allocated
 
 
-class Trainer:
-    """Minimises `loss`, which draws its own batch. On a GPU the whole step becomes one CUDA graph."""
+class Task(ABC):
+    """What a network is to learn."""
 
-    def __init__(self, network: nn.Module, loss: Callable[[], Tensor], recipe: Recipe, epoch_steps: int) -> None:
-        self.network, self.loss, self.recipe, self.epoch_steps = network, loss, recipe, epoch_steps
-        weights = list(network.parameters())
+    network: nn.Module
+    store: FrameStore
+    windows: int  # How many the training data hold
+
+    @abstractmethod
+    def draw(self) -> tuple[tuple[Tensor, ...], Tensor]:
+        """A random batch of inputs, and its targets. On a GPU this must not stall."""
+
+    @abstractmethod
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def validate(self) -> dict[str, Any]:
+        """Figures on the held-out data, if there are any."""
+
+
+class Trainer:
+    """On one GPU that holds the data, the whole step becomes one CUDA graph. Under torchrun it uses DDP."""
+
+    def __init__(self, task: Task, recipe: Recipe) -> None:
+        self.task, self.recipe, self.network = task, recipe, task.network
+        self.ranks = distributed.get_world_size() if distributed.is_initialized() else 1
+        self.epoch_steps = recipe.epoch_steps or max(task.windows // recipe.batch // self.ranks, 1)
+        if self.ranks > 1:
+            self.network = nn.parallel.DistributedDataParallel(task.network)
+        weights = list(task.network.parameters())
         self.on_gpu = weights[0].is_cuda
         self.rate = weights[0].new_zeros(())
         self.total = weights[0].new_zeros(())
@@ -29,14 +54,17 @@ class Trainer:
                 {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
             ]
             self.optimizer = torch.optim.AdamW(groups, self.rate, fused=True, capturable=self.on_gpu)
+        self.mixed = recipe.precision == "mixed" and self.on_gpu and torch.cuda.get_device_capability()[0] >= 8
         self.steps = 0
+        self.until_graph = GRAPH_AFTER if self.on_gpu and task.store.on_device and self.ranks == 1 else math.inf
         self.graph: torch.cuda.CUDAGraph | None = None
 
     def step(self) -> None:
         self.network.train()
         self.steps += 1
         self.rate.fill_(self._learning_rate(self.steps / self.epoch_steps))
-        if self.on_gpu and self.graph is None and self.steps > GRAPH_AFTER:
+        self.until_graph -= 1
+        if self.graph is None and self.until_graph < 0:
             self.graph = torch.cuda.CUDAGraph()
             with torch.cuda.graph(self.graph):
                 self._descend()
@@ -51,8 +79,24 @@ class Trainer:
         self.total.zero_()
         return loss
 
+    def state(self) -> dict[str, Tensor]:
+        state = {f"network/{key}": value for key, value in self.task.network.state_dict().items()}
+        for name, weight in self.task.network.named_parameters():
+            state |= {f"optimizer/{name}/{key}": value for key, value in self.optimizer.state[weight].items()}
+        return {key: value.cpu().contiguous() for key, value in state.items()}
+
+    def restore(self, state: dict[str, Tensor], epochs: int) -> None:
+        network, self.steps = self.task.network, epochs * self.epoch_steps
+        network.load_state_dict({key: state[f"network/{key}"] for key in network.state_dict()})
+        for key in (key for key in state if key.startswith("optimizer/")):
+            _, name, part = key.split("/")
+            self.optimizer.state[network.get_parameter(name)][part] = state[key].to(self.rate.device)
+
     def _descend(self) -> None:
-        loss = self.loss()
+        inputs, targets = self.task.draw()
+        with torch.autocast(targets.device.type, torch.bfloat16, self.mixed, cache_enabled=False):
+            outputs = self.network(*inputs)
+        loss = self.task.loss(outputs.float(), targets)
         loss.backward()
         self.optimizer.step()
         self.optimizer.zero_grad()
@@ -63,6 +107,10 @@ class Trainer:
         if epoch <= recipe.warm_up_epochs:
             return recipe.learning_rate * epoch / recipe.warm_up_epochs
         if recipe.decay_epochs:
-            return recipe.learning_rate * 0.1 ** sum(epoch > decay for decay in recipe.decay_epochs)
+            return recipe.learning_rate * recipe.decay ** sum(epoch > decay for decay in recipe.decay_epochs)
+        if recipe.decay_windows:
+            return recipe.learning_rate * recipe.decay ** (
+                self.steps * recipe.batch * self.ranks // recipe.decay_windows
+            )
         done = (epoch - recipe.warm_up_epochs) / (recipe.epochs - recipe.warm_up_epochs)
         return recipe.learning_rate * (1 + math.cos(math.pi * done)) / 2

@@ -7,24 +7,22 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from pst_perception.stream.model import BACKGROUND, IDLE, UNKNOWN, ActionInfo
+from pst_perception.stream.specs import IDLE, UNKNOWN, ActionInfo
 from pst_perception.training.augment import augment, chance, set_walking, uniform
 from pst_perception.training.recipe import Augmentation
+from pst_perception.training.store import FrameStore
 from pst_perception.training.takes import Take
 
 STILL_SHARE = 0.12  # Of the windows, for a model with background outputs. Half of these are set walking.
 
 
 class WindowSampler:
-    """Holds the takes on the device. Each class is drawn as often as it was performed."""
+    """Each class is drawn as often as it was performed."""
 
-    def __init__(self, takes: Sequence[Take], info: ActionInfo, simulated_share: float, device: torch.device) -> None:
-        self.info, self.outputs = info, info.classes + BACKGROUND * info.background
-        self.frames = torch.cat([take.frames for take in takes]).to(device)
-        lengths = torch.tensor([len(take.frames) for take in takes])
-        labels = torch.tensor([self.outputs.index(take.label) for take in takes])
-        first, last = torch.tensor([take.motion for take in takes]).T
-        self.table = torch.stack([lengths.cumsum(0) - lengths, lengths - 1, first, last, labels], 1).to(device)
+    def __init__(self, store: FrameStore, takes: Sequence[Take], info: ActionInfo, simulated_share: float) -> None:
+        self.store, self.info, device = store, info, store.device
+        rows = [(take.offset, take.length - 1, *take.motion, info.outputs.index(take.label)) for take in takes]
+        self.table = torch.tensor(rows, device=device)
         simulated = torch.tensor([take.subject is None for take in takes])
         weights = torch.where(simulated, simulated_share / simulated.sum(), (1 - simulated_share) / (~simulated).sum())
         self.cumulative = (weights.cumsum(0) / weights.sum()).to(device)
@@ -32,18 +30,21 @@ class WindowSampler:
 
     def draw(self, batch: int, limits: Augmentation) -> tuple[Tensor, Tensor]:
         """Windows (B, L, N, 3) and their target probabilities (B, outputs)."""
-        picks = torch.searchsorted(self.cumulative[:-1], torch.rand(batch, device=self.frames.device))
+        picks = torch.searchsorted(self.cumulative[:-1], torch.rand(batch, device=self.store.device))
         offset, end, first, last, label = self.table[picks].T[..., None, None]  # Each (B, 1, 1)
         tempo = (math.log(limits.tempo) * uniform(end, -1, 1)).exp()
         reach = tempo * (self.info.window - 1)  # Of the window, in the take's frames
         hold = torch.where(chance(end, limits.mishaps), uniform(end, 1, 2), 1)  # A slower camera
         steps = (self.steps / hold).round() * hold * tempo
         seconds = (self.steps - self.info.window / 2) / self.info.rate
-        target = one_hot(label[..., 0], len(self.outputs)).float()  # (B, 1, outputs)
+        target = one_hot(label[..., 0], len(self.info.outputs)).float()  # (B, 1, outputs)
 
         if not self.info.background:
             times = (uniform(end, 0, 1) * (end - reach).clamp(min=0) + steps).minimum(end)
-            return augment(self._gather(offset, times), self.info.points, seconds, limits), target[:, 0]
+            windows = self._gather(offset, times)
+            if self.info.tracked:  # Augmenting would shuffle each frame by itself.
+                return windows[:, :, : self.info.points], target[:, 0]
+            return augment(windows, self.info.points, seconds, limits), target[:, 0]
 
         # The window slides from where it just meets the motion to where it has just left it,
         # most often lying in the middle. Past its ends, a take rocks to and fro in its still part.
@@ -66,10 +67,10 @@ class WindowSampler:
         return augment(windows, self.info.points, seconds, limits), target[:, 0]
 
     def _gather(self, offset: Tensor, times: Tensor) -> Tensor:
-        return self.frames[(offset + times.round().long())[..., 0]]
+        return self.store.take((offset + times.round().long())[..., 0])
 
     def _target(self, name: str) -> Tensor:
-        return (torch.arange(len(self.outputs), device=self.frames.device) == self.outputs.index(name)).float()
+        return (torch.arange(len(self.info.outputs), device=self.store.device) == self.info.outputs.index(name)).float()
 
 
 def _rock(time: Tensor, span: Tensor) -> Tensor:

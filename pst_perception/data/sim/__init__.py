@@ -1,1 +1,1 @@
-"""Simulated people, rooms and depth cameras. World axes have z up and the floor at 0."""
+"""Simulated people, rooms, streets and sensors. World axes have z up and the floor at 0."""

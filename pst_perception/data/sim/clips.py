@@ -6,15 +6,18 @@ import numpy as np
 
 from pst_perception.data.sim.camera import Camera
 from pst_perception.data.sim.person import Body, motions, perform, place, stand, wander
-from pst_perception.stream.model import IDLE, UNKNOWN
+from pst_perception.stream.specs import IDLE, UNKNOWN
 
 DISTANCE = 3.0
 
 
 def simulate_clips(
-    classes: Sequence[str], takes: int, rate: float, seed: int
+    classes: Sequence[str], takes: int, rate: float, seed: int, others: bool = True
 ) -> Iterator[tuple[str, list[np.ndarray]]]:
-    """Labels and frames, in optical axes: `takes` of each class that can be simulated, and some background."""
+    """Labels and frames, in optical axes: `takes` of each class that can be simulated, and some background.
+
+    With `others`, the background has gestures that are none of MSR-Action3D's.
+    """
     rng = np.random.default_rng(seed)
     spot = np.array([DISTANCE, 0.0])
 
@@ -26,7 +29,7 @@ def simulate_clips(
         for name in classes:
             if name in motions()["actions"]:
                 yield name, act(perform(name, rate, rng), 70)
-        for name in motions()["others"]:
+        for name in motions()["others"] if others else ():
             yield UNKNOWN, act(perform(name, rate, rng), 120)
         for _ in range(4):
             poses, places, headings = wander(5, rate, spot + np.array([[-1, -1], [1.5, 1]]), rng)

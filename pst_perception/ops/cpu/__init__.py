@@ -5,7 +5,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pst_perception.ops.cpu import kernels
+from pst_perception.ops.cpu import aggregation, interpolation, sampling, tree
+from pst_perception.ops.cpu.simd import LANES
 
 
 def set_threads(count: int) -> None:
@@ -18,22 +19,45 @@ def _arrays(*tensors: Tensor) -> list[np.ndarray]:
     return [tensor.detach().numpy() for tensor in tensors]
 
 
-def _planar(points: Tensor) -> np.ndarray:
-    return np.ascontiguousarray(points.detach().numpy().transpose(0, 2, 1))
+def _with_keys(points: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    (array,) = _arrays(points)
+    return array, np.sort(tree.morton_keys(array))
 
 
-def _or_empty(tensor: Tensor | None, rank: int, dtype: torch.dtype) -> Tensor:
-    """An empty array stands for None, so that each kernel is compiled once."""
-    return torch.empty((0,) * rank, dtype=dtype) if tensor is None else tensor
+def _in_lanes(tensor: Tensor | None, rank: int, dtype: torch.dtype = torch.float32) -> Tensor:
+    """With its channels padded to whole vectors. An empty tensor stands for None, so a kernel is compiled once."""
+    if tensor is None:
+        return torch.empty((0,) * rank, dtype=dtype)
+    missing = -tensor.shape[-1] % LANES
+    return torch.nn.functional.pad(tensor, (0, missing)) if missing else tensor
 
 
 def farthest_points(points: Tensor, count: int) -> Tensor:
-    return torch.from_numpy(kernels.farthest_points(_planar(points), count))
+    return torch.from_numpy(sampling.farthest_points(*_with_keys(points), count))
 
 
 def ball_query(points: Tensor, anchors: Tensor, tubes: Tensor, radius: float, k: int) -> Tensor:
     arrays = _arrays(points, anchors, tubes)
-    return torch.from_numpy(kernels.ball_query(*arrays, np.float32(radius * radius), k))
+    return torch.from_numpy(sampling.ball_query(*arrays, np.float32(radius * radius), k))
+
+
+def window_query(points: Tensor, times: Tensor, anchors: Tensor, anchor_times: Tensor, r2: Tensor, k: int) -> Tensor:
+    return torch.from_numpy(sampling.window_query(*_arrays(points, times, anchors, anchor_times, r2), k))
+
+
+def nearest_three(points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
+    indices, squared = torch.empty_like(queries, dtype=torch.int32), torch.empty_like(queries)
+    for cloud in zip(*_with_keys(points), *_arrays(queries, indices, squared), strict=True):
+        sampling.nearest_three(*cloud)
+    return indices, squared
+
+
+def interpolate(features: Tensor, indices: Tensor, weights: Tensor, out: Tensor) -> None:
+    interpolation.forward(*_arrays(features, indices, weights, out))
+
+
+def interpolate_backward(grad: Tensor, indices: Tensor, weights: Tensor, grad_features: Tensor) -> None:
+    interpolation.backward(*_arrays(grad, indices, weights, grad_features))
 
 
 def aggregate(
@@ -48,9 +72,13 @@ def aggregate(
     out: Tensor,
     winners: Tensor | None,
 ) -> None:
-    optional = _or_empty(features, 3, torch.float32), _or_empty(winners, 4, torch.uint8)
-    arrays = _arrays(points, anchors, tubes, neighbours, weight, *optional, out)
-    kernels.aggregate(*arrays, combine == "product", pool == "max", pool == "mean")
+    inputs = _in_lanes(weight, 2), _in_lanes(features, 3)
+    outputs = _in_lanes(winners, 4, torch.uint8), _in_lanes(out, 4)
+    arrays = _arrays(points, anchors, tubes, neighbours, *inputs, *outputs)
+    aggregation.forward(*arrays, combine == "product", pool == "max", pool == "mean")
+    for target, padded in zip((winners, out), outputs, strict=True):
+        if target is not None and target is not padded:
+            target.copy_(padded[..., : weight.shape[1]])
 
 
 def aggregate_backward(
@@ -65,7 +93,9 @@ def aggregate_backward(
     grad: Tensor,
     winners: Tensor | None,
 ) -> tuple[Tensor, Tensor | None]:
-    optional = _or_empty(features, 3, torch.float32), _or_empty(winners, 4, torch.uint8)
-    arrays = _arrays(points, anchors, tubes, neighbours, weight, *optional, grad)
-    by_frame, grad_features = kernels.aggregate_backward(*arrays, combine == "product", pool == "max", pool == "mean")
-    return torch.from_numpy(by_frame).sum(0), None if features is None else torch.from_numpy(grad_features)
+    inputs = _in_lanes(weight, 2), _in_lanes(features, 3), _in_lanes(winners, 4, torch.uint8), _in_lanes(grad, 4)
+    by_frame, grad_features = torch.zeros(len(points), *inputs[0].shape), torch.zeros_like(inputs[1])
+    arrays = _arrays(points, anchors, tubes, neighbours, *inputs, by_frame, grad_features)
+    aggregation.backward(*arrays, combine == "product", pool == "max", pool == "mean")
+    channels = weight.shape[1]
+    return by_frame.sum(0)[:, :channels], None if features is None else grad_features[..., :channels]

@@ -1,11 +1,14 @@
 """The operators on the GPU: launch shapes for the CUDA kernels."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
 from pst_perception.ops.cuda.launch import HELD, launch
 
 THREADS = 256
+IN_REGISTERS = 4096  # The largest cloud that is sampled without buckets
 
 
 def _blocks(count: int, size: int) -> int:
@@ -14,11 +17,18 @@ def _blocks(count: int, size: int) -> int:
 
 def farthest_points(points: Tensor, count: int) -> Tensor:
     frames, n, _ = points.shape
-    held = next((held for held in HELD if n <= held * THREADS // 2), HELD[-1])
-    threads = min(_blocks(n, held * 32) * 32, 1024)
-    spill = points.new_empty((frames, n)) if n > held * threads else None
     chosen = points.new_empty((frames, count), dtype=torch.int32)
-    launch(f"farthest_points<{held}>", (frames,), (threads,), points, spill, chosen, n, count)
+    if n <= IN_REGISTERS:
+        held = next((held for held in HELD if n <= held * 128), HELD[-1])  # One warp for each scheduler
+        launch(f"farthest_points<{held}>", (frames,), (_blocks(n, held * 32) * 32,), points, chosen, n, count)
+        return chosen
+    keys = points.new_empty((frames, n), dtype=torch.int32)
+    bounds = torch.stack(points.flatten(1).aminmax(dim=1))
+    launch("morton_keys", (_blocks(frames * n, THREADS),), (THREADS,), points, bounds, keys, frames, n)
+    size = _blocks(n, 1024 * 32) * 32
+    threads = _blocks(n, size * 32) * 32
+    scratch = points.new_empty((frames, threads * size, 4)), points.new_empty((frames, threads * size))
+    launch("farthest_points_by_bucket", (frames,), (threads,), points, keys.argsort(), *scratch, chosen, n, count, size)
     return chosen
 
 
@@ -28,6 +38,37 @@ def ball_query(points: Tensor, anchors: Tensor, tubes: Tensor, radius: float, k:
     grid = (_blocks(sizes[0], THREADS // 32),)
     launch("ball_query", grid, (THREADS,), points, anchors, tubes, out, *sizes, float(radius * radius))
     return out
+
+
+def window_query(points: Tensor, times: Tensor, anchors: Tensor, anchor_times: Tensor, r2: Tensor, k: int) -> Tensor:
+    out, balls = times.new_empty((*anchor_times.shape, k)), anchor_times.numel()
+    arguments = points, times, anchors, anchor_times, r2, out, balls, points.shape[1], anchors.shape[1], k
+    launch("window_query", (_blocks(balls, THREADS // 32),), (THREADS,), *arguments)
+    return out
+
+
+def nearest_three(points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
+    indices, squared = torch.empty_like(queries, dtype=torch.int32), torch.empty_like(queries)
+    frames, m, _ = queries.shape
+    # Few queries get small blocks, which spread over more of the card.
+    threads = THREADS if frames * m > THREADS * _card(points).multi_processor_count else 64
+    grid = (frames * _blocks(m, threads),)
+    launch("nearest_three", grid, (threads,), points, queries, indices, squared, points.shape[1], m)
+    return indices, squared
+
+
+def interpolate(features: Tensor, indices: Tensor, weights: Tensor, out: Tensor, backward: bool = False) -> None:
+    (frames, m, k), (_, n, channels) = indices.shape, features.shape
+    arguments = features, indices, weights, out, frames * m, n, m, k, channels
+    launch(f"interpolate<{str(backward).lower()}>", *_tiles(frames * m, channels), *arguments)
+
+
+def interpolate_backward(grad: Tensor, indices: Tensor, weights: Tensor, grad_features: Tensor) -> None:
+    interpolate(grad_features, indices, weights, grad, backward=True)
+
+
+def _card(tensor: Tensor) -> Any:
+    return torch.cuda.get_device_properties(tensor.device)
 
 
 def _sizes(points: Tensor, neighbours: Tensor) -> tuple[int, ...]:
@@ -83,7 +124,7 @@ def aggregate_backward(
     grads = torch.zeros_like(weight), None if features is None else torch.zeros_like(features)
     (rows, across), block = _tiles(sizes[0], channels)
     # Just enough blocks to fill the card: each further one would add atomic sums to the weight's gradient.
-    card = torch.cuda.get_device_properties(points.device)
+    card = _card(points)
     resident = card.multi_processor_count * card.max_threads_per_multi_processor // THREADS
     grid = min(rows, _blocks(resident, across)), across
     tensors = points, anchors, tubes, neighbours, weight, features, winners, grad, *grads

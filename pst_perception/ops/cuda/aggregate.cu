@@ -19,10 +19,6 @@ __device__ __forceinline__ void store(T* to, Pack<T, WIDTH> pack) {
   *reinterpret_cast<Pack<T, WIDTH>*>(to) = pack;
 }
 
-__device__ __forceinline__ float3 operator-(float3 a, float3 b) {
-  return make_float3(a.x - b.x, a.y - b.y, a.z - b.z);
-}
-
 // Where the frame that a ball reads begins, in points.
 __device__ __forceinline__ size_t frame_start(const int* tubes, int ball, int n, int m, int length) {
   return (size_t)tubes[ball / length / m * length + ball % length] * n;

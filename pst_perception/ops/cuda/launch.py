@@ -9,10 +9,12 @@ import torch
 from torch import Tensor
 
 OPTIONS = ("--std=c++17",)
-HELD = (1, 2, 4, 8)
+HELD = (1, 2, 4, 8, 16)
 _MODES = [f"{c}, {p}" for c in ("OFFSET_ONLY", "ADD", "PRODUCT") for p in ("SUM", "MEAN", "MAX")]
 KERNELS = {
-    "sampling.cu": ["ball_query", *(f"farthest_points<{held}>" for held in HELD)],
+    "sampling.cu": ["morton_keys", "farthest_points_by_bucket", *(f"farthest_points<{held}>" for held in HELD)],
+    "neighbours.cu": ["ball_query", "window_query", "nearest_three"],
+    "interpolate.cu": ["interpolate<false>", "interpolate<true>"],
     "aggregate.cu": [
         *(f"aggregate<{mode}, {width}>" for mode in _MODES for width in (1, 4)),
         *(f"aggregate_backward<{mode}>" for mode in _MODES),
@@ -21,7 +23,7 @@ KERNELS = {
 
 
 def source(file: str) -> str:
-    return Path(__file__).with_name(file).read_text(encoding="utf-8")
+    return "".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ("distance.cuh", file))
 
 
 @cache

@@ -1,15 +1,7 @@
-// Farthest point sampling and ball query.
+// Farthest point sampling. One block samples one cloud, with one barrier a step.
+// A candidate is (distance bits, index): non-negative floats order as their bits do.
 
-constexpr unsigned ALL_LANES = 0xffffffffu;
-
-// No fused multiply-add: distances must round as the twin's do, or ties would fall differently.
-__device__ __forceinline__ float squared_distance(float3 a, float3 b) {
-  const float x = a.x - b.x, y = a.y - b.y, z = a.z - b.z;
-  return __fadd_rn(__fadd_rn(__fmul_rn(x, x), __fmul_rn(y, y)), __fmul_rn(z, z));
-}
-
-// The warp's farthest candidate, as (distance bits, index), with the lowest index among equals.
-// Non-negative floats order as their bits do.
+// The warp's farthest candidate, with the lowest index among equals.
 __device__ __forceinline__ uint2 warp_farthest(uint2 own) {
 #if __CUDA_ARCH__ >= 800
   const unsigned best = __reduce_max_sync(ALL_LANES, own.x);
@@ -21,17 +13,14 @@ __device__ __forceinline__ uint2 warp_farthest(uint2 own) {
 #endif
 }
 
-// One block samples one cloud, with one barrier a step. Each thread holds HELD points in registers;
-// points past those stay in global memory, with their distances in `spill` (F, N).
+// For small clouds: each thread holds HELD points in registers.
 template <int HELD>
-__global__ void __launch_bounds__(1024) farthest_points(
-    const float3* __restrict__ points, float* __restrict__ spill, int* __restrict__ chosen, int n, int count) {
+__global__ void __launch_bounds__(512) farthest_points(
+    const float3* __restrict__ points, int* __restrict__ chosen, int n, int count) {
   __shared__ uint2 candidates[2][32];  // Steps alternate, so a fast warp can't overwrite what a slow one reads.
   points += (size_t)blockIdx.x * n;
   chosen += (size_t)blockIdx.x * count;
-  const size_t spill_start = (size_t)blockIdx.x * n;
-  const int lane = threadIdx.x % 32, first_spilled = HELD * blockDim.x + threadIdx.x;
-  const float infinity = __int_as_float(0x7f800000);
+  const int lane = threadIdx.x % 32;
 
   float3 own[HELD];
   float nearest[HELD];
@@ -39,54 +28,129 @@ __global__ void __launch_bounds__(1024) farthest_points(
   for (int h = 0; h < HELD; ++h) {
     const int i = h * blockDim.x + threadIdx.x;
     own[h] = points[i < n ? i : 0];  // A copy of point 0 is at distance 0 and loses every tie to it.
-    nearest[h] = infinity;
+    nearest[h] = FAR;
   }
-  for (int i = first_spilled; i < n; i += blockDim.x) spill[spill_start + i] = infinity;
   if (threadIdx.x == 0) chosen[0] = 0;
 
   unsigned last = 0;
+#pragma unroll 2
   for (int step = 1; step < count; ++step) {
     const float3 newest = points[last];
-    uint2 best = make_uint2(0, threadIdx.x);
+    uint2 best[HELD];
 #pragma unroll
     for (int h = 0; h < HELD; ++h) {
-      nearest[h] = fminf(nearest[h], squared_distance(own[h], newest));
-      const unsigned bits = __float_as_uint(nearest[h]);
-      if (bits > best.x) best = make_uint2(bits, h * blockDim.x + threadIdx.x);
+      nearest[h] = fminf(nearest[h], squared(own[h] - newest));
+      best[h] = make_uint2(__float_as_uint(nearest[h]), h * blockDim.x + threadIdx.x);
     }
-    for (int i = first_spilled; i < n; i += blockDim.x) {
-      const float distance = fminf(spill[spill_start + i], squared_distance(points[i], newest));
-      spill[spill_start + i] = distance;
-      if (__float_as_uint(distance) > best.x) best = make_uint2(__float_as_uint(distance), i);
-    }
-    best = warp_farthest(best);
-    if (lane == 0) candidates[step & 1][threadIdx.x / 32] = best;
+#pragma unroll
+    for (int gap = 1; gap < HELD; gap *= 2)  // As a tree, for a chain of comparisons would take longer.
+#pragma unroll
+      for (int h = 0; h < HELD; h += 2 * gap)
+        if (best[h + gap].x > best[h].x) best[h] = best[h + gap];
+    uint2 winner = warp_farthest(best[0]);
+    if (lane == 0) candidates[step & 1][threadIdx.x / 32] = winner;
     __syncthreads();
-    best = warp_farthest(lane < blockDim.x / 32 ? candidates[step & 1][lane] : make_uint2(0, ~0u));
-    last = min(best.y, n - 1u);  // Only coordinates that aren't finite could let a filler win.
+    winner = warp_farthest(lane < blockDim.x / 32 ? candidates[step & 1][lane] : make_uint2(0, ~0u));
+    last = min(winner.y, n - 1u);  // Only coordinates that aren't finite could let a filler win.
     if (threadIdx.x == 0) chosen[step] = last;
   }
 }
 
-// One warp fills one ball, looking at 32 points at a time.
-__global__ void ball_query(
-    const float3* __restrict__ points, const float3* __restrict__ anchors, const int* __restrict__ tubes,
-    int* __restrict__ out, int balls, int n, int m, int length, int k, float r2) {
-  const int ball = blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32, lane = threadIdx.x % 32;
-  if (ball >= balls) return;
-  const float3 anchor = anchors[ball / length];
-  points += (size_t)tubes[ball / length / m * length + ball % length] * n;
-  out += (size_t)ball * k;
-
-  int found = 0, first = -1;
-  for (int start = 0; start < n && found < k; start += 32) {
-    const int i = start + lane;
-    const bool inside = i < n && squared_distance(points[i], anchor) < r2;
-    const unsigned hits = __ballot_sync(ALL_LANES, inside);
-    const int place = found + __popc(hits & ((1u << lane) - 1));
-    if (inside && place < k) out[place] = i;
-    if (!found && hits) first = start + __ffs(hits) - 1;
-    found += __popc(hits);
+// Keys that sort each cloud along a Morton curve. `range` (2, F) has its least and its largest coordinate.
+__global__ void morton_keys(
+    const float* __restrict__ points, const float* __restrict__ range, int* __restrict__ keys, int frames, int n) {
+  const size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
+  if (i >= (size_t)frames * n) return;
+  const float low = range[i / n], scale = 1023 / fmaxf(range[frames + i / n] - low, 1e-20f);
+  int key = 0;
+  for (int axis = 0; axis < 3; ++axis) {
+    int cell = (int)((points[3 * i + axis] - low) * scale) & 1023;
+    cell = (cell | cell << 16) & 0x030000FF;
+    cell = (cell | cell << 8) & 0x0300F00F;
+    cell = (cell | cell << 4) & 0x030C30C3;
+    key |= ((cell | cell << 2) & 0x09249249) << axis;
   }
-  for (int place = found + lane; place < k; place += 32) out[place] = first;
+  keys[i] = key;
+}
+
+__device__ __forceinline__ float3 from_lane(float3 value, int lane) {
+  return make_float3(__shfl_sync(ALL_LANES, value.x, lane), __shfl_sync(ALL_LANES, value.y, lane),
+                     __shfl_sync(ALL_LANES, value.z, lane));
+}
+
+__device__ __forceinline__ int first_lane(bool which) { return __ffs(__ballot_sync(ALL_LANES, which)) - 1; }
+
+// For large clouds. Each thread answers for a bucket of `size` neighbours along the curve (`order`), and knows
+// its box and its farthest point. A warp updates only the buckets that the newest point can change. The distance
+// to a box rounds as that to a point does and is never larger, so the result is exact. Buckets that lie side
+// by side go to different warps. `sorted` and `nearest`, (F, threads · size), are scratch.
+__global__ void __launch_bounds__(1024) farthest_points_by_bucket(
+    const float3* __restrict__ points, const long long* __restrict__ order, float4* __restrict__ sorted,
+    float* __restrict__ nearest, int* __restrict__ chosen, int n, int count, int size) {
+  __shared__ uint2 candidates[2][32];
+  __shared__ float4 places[2][32];
+  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, warps = blockDim.x / 32;
+  points += (size_t)blockIdx.x * n;
+  order += (size_t)blockIdx.x * n;
+  chosen += (size_t)blockIdx.x * count;
+  sorted += ((size_t)blockIdx.x * blockDim.x + warp * 32) * size;
+  nearest += ((size_t)blockIdx.x * blockDim.x + warp * 32) * size;
+
+  float3 low = {}, high = {};
+  for (int owner = 0; owner < 32; ++owner) {
+    float3 a = make_float3(FAR, FAR, FAR), b = make_float3(-FAR, -FAR, -FAR);
+    for (int i = lane; i < size; i += 32) {
+      const int index = order[min((owner * warps + warp) * size + i, n - 1)];  // Copies of the last point fill up.
+      const float3 p = points[index];
+      sorted[owner * size + i] = make_float4(p.x, p.y, p.z, __int_as_float(index));
+      nearest[owner * size + i] = FAR;
+      a = make_float3(fminf(a.x, p.x), fminf(a.y, p.y), fminf(a.z, p.z));
+      b = make_float3(fmaxf(b.x, p.x), fmaxf(b.y, p.y), fmaxf(b.z, p.z));
+    }
+    for (int gap = 16; gap; gap >>= 1) {
+      const float3 c = from_lane(a, lane ^ gap), d = from_lane(b, lane ^ gap);
+      a = make_float3(fminf(a.x, c.x), fminf(a.y, c.y), fminf(a.z, c.z));
+      b = make_float3(fmaxf(b.x, d.x), fmaxf(b.y, d.y), fmaxf(b.z, d.z));
+    }
+    if (lane == owner) low = a, high = b;
+  }
+  if (threadIdx.x == 0) chosen[0] = 0;
+
+  float3 newest = points[0], place = newest;
+  uint2 own = make_uint2(__float_as_uint(FAR), 0);
+  bool leads = lane == 0;
+  for (int step = 1; step < count; ++step) {
+    const float3 under = low - newest, over = newest - high;
+    const float gap = squared(make_float3(fmaxf(fmaxf(under.x, over.x), 0), fmaxf(fmaxf(under.y, over.y), 0),
+                                          fmaxf(fmaxf(under.z, over.z), 0)));
+    const unsigned changed = __ballot_sync(ALL_LANES, __float_as_uint(gap) < own.x);
+    for (unsigned left = changed; left; left &= left - 1) {
+      const int owner = __ffs(left) - 1;
+      uint2 best = make_uint2(0, ~0u);
+      float3 at = {};
+      for (int i = owner * size + lane; i < (owner + 1) * size; i += 32) {
+        const float4 p = sorted[i];
+        const float3 point = make_float3(p.x, p.y, p.z);
+        const float distance = fminf(nearest[i], squared(point - newest));
+        const uint2 next = make_uint2(__float_as_uint(nearest[i] = distance), __float_as_uint(p.w));
+        if (next.x > best.x || (next.x == best.x && next.y < best.y)) best = next, at = point;
+      }
+      const uint2 winner = warp_farthest(best);
+      at = from_lane(at, first_lane(best.y == winner.y));
+      if (lane == owner) own = winner, place = at;
+    }
+    if (changed) {
+      const uint2 winner = warp_farthest(own);
+      leads = lane == first_lane(own.x == winner.x && own.y == winner.y);
+    }
+    if (leads) {
+      candidates[step & 1][warp] = own;
+      places[step & 1][warp] = make_float4(place.x, place.y, place.z, 0);
+    }
+    __syncthreads();
+    const uint2 offer = lane < warps ? candidates[step & 1][lane] : make_uint2(0, ~0u), winner = warp_farthest(offer);
+    const float4 p = places[step & 1][first_lane(offer.x == winner.x && offer.y == winner.y)];
+    newest = make_float3(p.x, p.y, p.z);
+    if (threadIdx.x == 0) chosen[step] = winner.y;
+  }
 }

@@ -5,6 +5,7 @@ model:
   points: 512
   background: true
   network:
+    family: pstnet
     output_norm: true
     dropout: 0.3
     layers:

@@ -4,6 +4,7 @@ model:
   window: 24
   points: 2048
   network:
+    family: pstnet
     layers:
       - &conv {mid: 45, out: 64, radius: 0.771, spatial_stride: 2, neighbours: 9, combine: product, pool: sum,
                offset_unit: 1.542}

@@ -4,6 +4,7 @@ model:
   window: 23
   points: 2048
   network:
+    family: pstnet
     layers:
       - &conv {mid: 45, out: 64, radius: 0.065535, spatial_stride: 2, neighbours: 9, combine: sum, pool: max,
                offset_unit: 0.65535}

@@ -1,4 +1,4 @@
-"""The action node. It converts and forwards; all decisions are the streams'."""
+"""The node of each task. It converts and forwards; all decisions are the streams'."""
 
 import logging
 import signal
@@ -15,6 +15,7 @@ from rclpy.exceptions import InvalidTopicNameException
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.validate_topic_name import validate_topic_name
+from sensor_msgs.msg import PointCloud2
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import MarkerArray
@@ -22,6 +23,7 @@ from visualization_msgs.msg import MarkerArray
 from pst_perception.clouds import wire
 from pst_perception.clouds.poses import Poses
 from pst_perception.data import messages
+from pst_perception.data.outputs import outputs
 from pst_perception.errors import PstError
 from pst_perception.msg import ActionEvent, ActionPrediction, LabelInfo, People
 from pst_perception.ops.device import choose_device
@@ -29,23 +31,34 @@ from pst_perception.ros.cloud_input import CloudInput
 from pst_perception.ros.parameters import declare
 from pst_perception.ros.transport import LATCHED, RosLog, ros_session
 from pst_perception.ros.worker import Lane, Worker
-from pst_perception.stream.action import ActionStream
 from pst_perception.stream.health import OK, WARN
 from pst_perception.stream.model import load_model
-from pst_perception.stream.results import Step, newest_only
-from pst_perception.stream.settings import ActionNodeSettings
+from pst_perception.stream.points import PointStream
+from pst_perception.stream.results import newest_only
+from pst_perception.stream.settings import NODE_SETTINGS
+from pst_perception.stream.tasks import open_stream
 
-OUTPUTS = {"action": ActionPrediction, "action_event": ActionEvent, "people": People, "markers": MarkerArray}
+OUTPUTS: dict[str, dict[str, Any]] = {
+    "action": {
+        "action": ActionPrediction,
+        "action_event": ActionEvent,
+        "people": People,
+        "markers": MarkerArray,
+        "activations": PointCloud2,
+    },
+    "segmentation": {"labeled_points": PointCloud2, "filtered_points": PointCloud2},
+    "flow": {"flow": PointCloud2},
+}
 SUCCESS = TransitionCallbackReturn.SUCCESS
 log = logging.getLogger(__name__)
 
 
-class ActionNode(LifecycleNode):
+class StreamNode(LifecycleNode):
     """Configuring loads the model and compiles the kernels. Activating subscribes."""
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__("action", **{"namespace": "pst"} | options)
-        self.settings = declare(self, ActionNodeSettings)
+    def __init__(self, task: str) -> None:
+        super().__init__(task, namespace="pst")
+        self.task, self.settings = task, declare(self, NODE_SETTINGS[task])
         self.topics = list(dict.fromkeys(self._resolve(name) for name in self.settings.topic.split(",")))
         self.odom_topic = self.settings.odom_topic and self._resolve(self.settings.odom_topic)
         self.lanes: list[Lane] = []
@@ -53,7 +66,11 @@ class ActionNode(LifecycleNode):
         self.pose_inputs: list[Any] = []
         self.worker: Worker | None = None
         self.failure: PstError | None = None
-        self.outputs = {topic: self.create_publisher(kind, topic, 50) for topic, kind in OUTPUTS.items()}
+        self.outputs = {
+            topic: self.create_publisher(kind, topic, 2 if kind is PointCloud2 else 50)
+            for topic, kind in OUTPUTS[task].items()
+            if topic != "filtered_points" or self.settings.drop_classes
+        }
         self.label_info = self.create_publisher(LabelInfo, "label_info", LATCHED)
         self.diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.create_service(Trigger, "reset", self._on_reset)
@@ -77,18 +94,16 @@ class ActionNode(LifecycleNode):
 
     def on_configure(self, state: Any) -> TransitionCallbackReturn:
         try:
-            model = load_model(self.settings.model, choose_device(self.settings.device))
+            model = load_model(self.settings.model, choose_device(self.settings.device), self.task)
             self.poses = Poses()
-            lanes = [Lane(topic, ActionStream(model, self.settings, self.poses)) for topic in self.topics]
-            for lane in lanes:
-                lane.stream.warm_up()
+            lanes = [Lane(topic, open_stream(model, self.settings, self.poses)) for topic in self.topics]
         except Exception as error:  # rclpy would swallow it without a word.
             self.failure = error if isinstance(error, PstError) else PstError(f"loading the model failed: {error!r}")
             if not self.settings.autostart:
                 log.error("%s", self.failure)
             return TransitionCallbackReturn.FAILURE
         self.lanes = lanes
-        self.label_info.publish(wire.encode(messages.label_info(model)))
+        self.label_info.publish(wire.encode(messages.label_info(model.name, model.info.classes)))
         return SUCCESS
 
     def on_activate(self, state: Any) -> TransitionCallbackReturn:
@@ -126,6 +141,8 @@ class ActionNode(LifecycleNode):
         return self.on_cleanup(state)
 
     def _on_cloud(self, lane: Lane, raw: bytes) -> None:
+        if isinstance(lane.stream, PointStream):
+            lane.stream.wanted = any(map(self._wanted, self.outputs))
         if self.worker:
             self.worker.receive(lane, raw, self.get_clock().now().nanoseconds)
 
@@ -139,7 +156,7 @@ class ActionNode(LifecycleNode):
         if self.worker:
             self.worker.reset()
         response.success = self.worker is not None
-        response.message = "all tracks have ended" if self.worker else "the node isn't active"
+        response.message = "the windows start afresh" if self.worker else "the node isn't active"
         return response
 
     def _on_parameters(self, parameters: list[Any]) -> SetParametersResult:
@@ -152,13 +169,13 @@ class ActionNode(LifecycleNode):
             lane.stream.settings = self.settings
         return SetParametersResult(successful=True)
 
-    def _publish(self, lane: Lane, steps: list[Step]) -> None:
-        def wanted(topic: str) -> bool:
-            return self.outputs[topic].get_subscription_count() > 0
+    def _wanted(self, topic: str) -> bool:
+        return self.outputs[topic].get_subscription_count() > 0
 
+    def _publish(self, lane: Lane, steps: list[Any]) -> None:
         try:
-            for step in newest_only(steps):
-                for topic, message in messages.step_messages(step, lane.topic, lane.stream.model, wanted):
+            for step in newest_only(steps) if self.task == "action" else steps:
+                for topic, message in outputs(step, lane.topic, lane.stream, self._wanted):
                     self.outputs[topic].publish(wire.encode(message))
         except Exception:
             if self.context.ok():  # Otherwise Ctrl-C has just closed the publishers.
@@ -182,9 +199,9 @@ class ActionNode(LifecycleNode):
         self.diagnostics.publish(wire.encode(messages.diagnostics(self.get_clock().now().nanoseconds, device, reports)))
 
 
-def main() -> None:
+def main(task: str) -> None:
     with ros_session():
-        node = ActionNode()
+        node = StreamNode(task)
         package_log = logging.getLogger("pst_perception")
         package_log.addHandler(RosLog(node))
         package_log.setLevel(logging.INFO)

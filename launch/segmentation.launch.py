@@ -1,0 +1,5 @@
+from pst_perception.ros.launching import describe
+
+
+def generate_launch_description():
+    return describe("segmentation")

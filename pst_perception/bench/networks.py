@@ -1,0 +1,124 @@
+"""The papers' networks at full size, with untrained weights."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import count
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+from torch.utils.flop_counter import FlopCounterMode
+
+from pst_perception.bench.setting import TWIN, Call, Row, Setting, as_twin, summary
+from pst_perception.nn.graphs import Graphed
+from pst_perception.nn.tube_cache import TubeCache
+from pst_perception.stream.specs import ActionInfo
+from pst_perception.training.recipe import load_recipe
+from pst_perception.training.trainer import Task, Trainer
+
+AUTHORS = {"paper-msr": ("MSRAction", 0.5), "paper-ntu": ("NTU", 0.1)}  # Their class, and its radius
+
+
+def build(setting: Setting, recipe: str) -> tuple[ActionInfo, Any]:
+    torch.manual_seed(0)
+    info = ActionInfo(**dict(load_recipe(recipe).model), classes=tuple(map(str, range(20))))
+    return info, info.build().to(setting.device).eval()
+
+
+def _baseline(setting: Setting, recipe: str) -> tuple[str, Any, Callable[[Tensor], Tensor]]:
+    """Its name, its network, and a function that runs it on clips in metres."""
+    info, network = build(setting, recipe)
+    if recipe in AUTHORS and (models := setting.authors("sequence_classification")):
+        (name, radius), unit = AUTHORS[recipe], getattr(info.network.layers[0], "offset_unit", 1)
+        network = getattr(models, name)(radius, 9, 20).to(setting.device).eval()
+        return "the authors' code", network, lambda clips: network(clips / unit)
+    return TWIN, network, lambda clips: as_twin(partial(network, clips))()
+
+
+def streamed(network: Any, window: int, frames: Tensor) -> Call:
+    """Each call takes one new frame from the CPU, and returns its window's logits there."""
+    cache, times = TubeCache(network, window, 1), count()
+
+    def step() -> Tensor:
+        time = next(times)
+        return cache.push(frames[time % len(frames)][None], [0], [time])
+
+    for _ in range(window):
+        step()
+    return step
+
+
+@torch.no_grad()
+def inference(setting: Setting) -> Iterator[Row]:
+    for recipe, layout in (("paper-ntu", "without padding"), ("paper-msr", "with padding")):
+        (info, network), (peer, _, theirs) = build(setting, recipe), _baseline(setting, recipe)
+        frames = setting.clip(info.window, info.points)
+        clip, step = frames[None].to(setting.device), streamed(network, info.window, frames)
+        row = setting.row(f"PSTNet {layout}, one new frame", step, peer, partial(theirs, clip))
+        yield row if setting.on_gpu else row | {"note": _matrix_rate(setting, step, row["median_ms"])}
+    yield setting.row(
+        "PSTNet, a 24-frame clip", partial(Graphed(network, setting.device), clip), peer, partial(theirs, clip)
+    )
+    (_, network), (peer, _, theirs) = build(setting, "paper-asta-msr"), _baseline(setting, "paper-asta-msr")
+    yield setting.row(
+        "ASTA3DCNN, a 24-frame window", partial(Graphed(network, setting.device), clip), peer, partial(theirs, clip)
+    )
+
+
+def _matrix_rate(setting: Setting, step: Call, milliseconds: float) -> str:
+    with FlopCounterMode(display=False) as counter:
+        step()
+    matrix = torch.rand(2048, 2048)
+    peak, own = 2 * 2048**3 / np.median(setting.time(lambda: matrix @ matrix)), counter.get_total_flops() / milliseconds
+    return f"{1000 / milliseconds:.0f} frames/s; {own / 1e6:.0f} GFLOP/s, {own / peak:.0%} of the matrix rate"
+
+
+class _FixedBatch(Task):
+    def __init__(self, network: Any, clips: Tensor, targets: Tensor) -> None:
+        self.network, self.batch, self.windows = network, ((clips,), targets), 10**6
+        self.store: Any = SimpleNamespace(on_device=True)
+
+    def draw(self) -> tuple[tuple[Tensor, ...], Tensor]:
+        return self.batch
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return cross_entropy(outputs, targets)
+
+    def validate(self) -> dict[str, Any]:
+        return {}
+
+
+def training(setting: Setting) -> Iterator[Row]:
+    if not setting.on_gpu:
+        return
+    clips = setting.clip(16 * 24, 2048).view(16, 24, 2048, 3).to(setting.device)
+    targets = torch.arange(16, device=setting.device)
+    peer, network, theirs = _baseline(setting, "paper-msr")
+    optimizer = torch.optim.SGD(network.train().parameters(), 1e-4, 0.9, weight_decay=1e-4)
+
+    def their_step() -> None:
+        cross_entropy(theirs(clips), targets).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    def measure(step: Call) -> tuple[np.ndarray, float]:
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        return setting.time(step), (torch.cuda.max_memory_allocated() - before) / 2**30
+
+    their_times, their_memory = measure(their_step)
+    times, memory = measure(
+        Trainer(_FixedBatch(build(setting, "paper-msr")[1], clips, targets), load_recipe("paper-msr")).step
+    )
+    yield (
+        {"name": "PSTNet training step, batch 16", "peer": peer}
+        | summary(times)
+        | summary(their_times, "peer_")
+        | {
+            "speed_up": np.median(their_times) / np.median(times),
+            "note": f"peak memory {memory:.1f} GiB against {their_memory:.1f}",
+        }
+    )

@@ -1,0 +1,133 @@
+"""The shipped models, from a serialised cloud to serialised results: all that a node does but the transport."""
+
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import count, cycle
+from pathlib import Path
+from struct import pack
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+import numpy as np
+
+from pst_perception.bench.networks import build, streamed
+from pst_perception.bench.setting import Call, Row, Setting, summary
+from pst_perception.clouds import wire
+from pst_perception.clouds.cloud import Cloud
+from pst_perception.data.bags import Bag, write_bag
+from pst_perception.data.outputs import outputs
+from pst_perception.data.replay import replay
+from pst_perception.data.scenes import FRAME_ID, standing
+from pst_perception.data.sets.common import VIDEO_RATE
+from pst_perception.data.sim.person import place
+from pst_perception.data.sim.room import Room
+from pst_perception.stream.model import load_model
+from pst_perception.stream.settings import NODE_SETTINGS
+from pst_perception.stream.tasks import open_stream
+
+TOPICS = ("action", "action_event", "labeled_points", "flow")
+
+
+def serialised(xyz: np.ndarray, frame_id: str = FRAME_ID) -> bytearray:
+    """With 16 bytes a point, as drivers have at the least."""
+    cloud = Cloud.from_fields(xyz, 0, frame_id, rgb=np.zeros(xyz.shape[:-1], np.float32))
+    return bytearray(wire.encode(cloud.to_message()))
+
+
+def restamp(raw: bytearray, stamp: int) -> bytearray:
+    raw[4:12] = pack("<iI", *divmod(stamp, wire.SECOND))
+    return raw
+
+
+def room_clouds(setting: Setting, width: int = 640, people: int = 1, frames: int = 24) -> list[bytearray]:
+    """The setting's person in a simulated room, to and fro. Several stand in staggered rows."""
+    room = Room.plain(width)
+    spots = [room.spot + np.array([0.9 * (i % 2), 0.47 * (i - (people - 1) / 2)]) for i in range(people)]
+    bodies = standing(setting.person[:frames], False)
+    clouds = [
+        serialised(room.see(np.concatenate([place(body, spot, 0.0) for spot in spots]), i))
+        for i, body in enumerate(bodies)
+    ]
+    return clouds + clouds[-2:0:-1]
+
+
+def node_step(setting: Setting, name: str, clouds: Sequence[bytearray], streams: int = 1, **parameters: object) -> Call:
+    model = load_model(name, setting.device)
+    settings = NODE_SETTINGS[model.info.task].parse(parameters)
+    running = [open_stream(model, settings) for _ in range(streams)]
+    messages, slots = cycle(clouds), count(1)
+
+    def step() -> int:
+        raw = memoryview(restamp(next(messages), round(next(slots) * wire.SECOND / model.info.rate)))
+        results = [(stream, result) for stream in running for result in stream.push(raw)]
+        return len(
+            [
+                wire.encode(one)
+                for stream, result in results
+                for _, one in outputs(result, "", stream, TOPICS.__contains__)
+            ]
+        )
+
+    for _ in range(model.info.window):
+        step()
+    return step
+
+
+def nodes(setting: Setting) -> Iterator[Row]:
+    room = room_clouds(setting)
+    yield setting.row("`action`, a 640×480 room", node_step(setting, "action", room))
+    yield setting.row("`action-asta`, a 640×480 room", node_step(setting, "action-asta", room, window_rate=VIDEO_RATE))
+    scans = [serialised(scan.cloud.xyz(), "lidar") for scan in setting.drive]
+    for name in ("lidar-seg", "lidar-flow"):
+        yield setting.row(f"`{name}`, {setting.drive[0].cloud.points.size:,} points", node_step(setting, name, scans))
+
+
+def _bag(setting: Setting, path: Path, frames: int) -> Path:
+    with write_bag(path) as write:
+        for number, xyz in zip(range(frames), cycle(setting.person), strict=False):
+            stamp = round((1000 + number / VIDEO_RATE) * wire.SECOND)
+            write("/points", stamp, Cloud.from_xyz(xyz, stamp, FRAME_ID).to_message())
+    return path
+
+
+def _pst_run(setting: Setting, bag: Path) -> tuple[float, float]:
+    """The milliseconds and the peak MiB of the command."""
+    report = "atexit.register(lambda: print(open('/proc/self/status').read()))"
+    script = f"import atexit; {report}; from pst_perception.entry import pst; pst()"
+    start, command = perf_counter(), [sys.executable, "-c", script, "run", bag.name, "--device", setting.device.type]
+    printed = subprocess.run(command, cwd=bag.parent, check=True, capture_output=True, text=True).stdout
+    return 1000 * (perf_counter() - start), int(printed.partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def commands(setting: Setting) -> Iterator[Row]:
+    with TemporaryDirectory() as folder:
+        one, short, long = (_bag(setting, Path(folder, str(frames)), frames) for frames in (1, 300, 3000))
+        stream, times, start = open_stream(load_model("action", setting.device)), [], perf_counter()
+        for _ in replay(Bag(short), "/points", stream):
+            times.append(1000 * (perf_counter() - start))
+        note = f"{300 / VIDEO_RATE / times[-1] * 1000:.0f}× real time"
+        yield {"name": "`pst run`, a cut-out cloud", "note": note} | summary(np.diff(times))
+        yield {"name": "`pst run`, start to first result"} | summary(
+            np.array([_pst_run(setting, one)[0] for _ in range(3)])
+        )
+        peaks = [_pst_run(setting, bag)[1] for bag in (short, long)]
+        yield {
+            "name": "`pst run`, peak memory",
+            "note": f"{peaks[0]:.0f} MiB for 20 s of clouds, {peaks[1]:.0f} MiB for 200 s",
+        }
+
+
+def scaling(setting: Setting) -> Iterator[Row]:
+    info, network = build(setting, "paper-ntu")
+    for window in (23, 230):
+        yield setting.row(f"PSTNet step, window of {window}", streamed(network, window, setting.clip(24, info.points)))
+    room, crowd = room_clouds(setting), room_clouds(setting, people=10)
+    for name, clouds, streams in (
+        ("1 person, 1 stream, 307,200 points", room, 1),
+        ("3,072,432 points", room_clouds(setting, 2024, frames=4), 1),
+        ("10 people", crowd, 1),
+        ("10 streams", room, 10),
+    ):
+        step = node_step(setting, "action", clouds, streams, max_people=10)
+        yield setting.row(f"`action`, {name}", step) | {"note": f"{step()} results a step"}

@@ -1,0 +1,27 @@
+"""Keeping the points that count, in one pass."""
+
+import numpy as np
+from numba import njit
+
+MILLIMETRES = 250  # No sensor sees most of its points this many metres away.
+
+
+@njit(cache=True, nogil=True)
+def crop(xyz: np.ndarray, scale: float, ranges: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The valid points within `ranges` (2,) and `box` (2, 3), scaled; their numbers; and whether most lie too far.
+
+    Drivers mark a missing return with NaN, infinity or (0, 0, 0), whatever `is_dense` says.
+    """
+    points, kept = np.empty((len(xyz), 3), np.float32), np.empty(len(xyz), np.intp)
+    count = valid = far = 0
+    (x0, y0, z0), (x1, y1, z1), (near, reach) = box[0], box[1], ranges * ranges
+    for i in range(len(xyz)):
+        x, y, z = xyz[i, 0] * scale, xyz[i, 1] * scale, xyz[i, 2] * scale
+        squared = x * x + y * y + z * z
+        real = (squared > 0) & (squared < np.inf)
+        valid += real
+        far += real & (squared > MILLIMETRES**2)
+        points[count, 0], points[count, 1], points[count, 2], kept[count] = x, y, z, i
+        inside = (x >= x0) & (x <= x1) & (y >= y0) & (y <= y1) & (z >= z0) & (z <= z1)
+        count += real & inside & (squared >= near) & (squared <= reach)
+    return points[:count], kept[:count], far > valid / 2

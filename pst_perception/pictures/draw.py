@@ -1,0 +1,140 @@
+"""Clouds as images, and images as files. Points have x ahead, y left and z up."""
+
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from matplotlib import colormaps, rcParams
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch, Rectangle
+from PIL import Image
+
+from pst_perception.data.messages import GREY, colour
+from pst_perception.errors import PstError
+from pst_perception.files import replacing
+
+rcParams["text.parse_math"] = False  # Class names stay text.
+
+
+def _paint(
+    pixels: np.ndarray, nearness: np.ndarray, colours: np.ndarray, shape: tuple[int, int], dot: int
+) -> np.ndarray:
+    """Dots at `pixels` (N, 2), as column and row, on white; the nearer ones over the farther."""
+    image, order = np.ones((shape[0] + dot, shape[1] + dot, 3), np.float32), nearness.argsort()
+    order = order[((pixels[order] >= 0) & (pixels[order] < shape[::-1])).all(1)]
+    (columns, rows), (down, right) = pixels[order].astype(int).T, np.divmod(np.arange(dot * dot), dot)
+    image[rows[:, None] + down, columns[:, None] + right] = colours[order, None, :3]
+    return image[: shape[0], : shape[1]]
+
+
+@dataclass(frozen=True)
+class FrontView:
+    """What a camera at the origin sees, framed to hold some points and coloured by their distance."""
+
+    centre: np.ndarray
+    scale: float
+    depths: np.ndarray
+    width: int
+
+    @classmethod
+    def of(cls, points: np.ndarray, width: int) -> "FrontView":
+        ahead = np.concatenate([points[points[:, 0] > 0.1], [[3, 0, 0]]])
+        low, high = np.quantile(-ahead[:, 1:] / ahead[:, :1], [0.002, 0.998], axis=0)
+        depths = np.quantile(ahead[:, 0], [0.01, 0.99]) + np.array([-0.5, 0.3])
+        margin = 1.5 if np.ptp(depths) < 2 else 1  # A cut-out person needs room for their arms.
+        return cls((low + high) / 2, width / max(margin * np.max((high - low) * [1, 4 / 3]), 0.5), depths, width)
+
+    def project(self, points: np.ndarray) -> np.ndarray:
+        slopes = -points[:, 1:] / points[:, :1].clip(0.1)
+        return (slopes - self.centre) * self.scale + [self.width / 2, self.width * 3 / 8]
+
+    def image(self, points: np.ndarray) -> np.ndarray:
+        points = points[points[:, 0] > 0.1]
+        colours = colormaps["magma"](np.interp(points[:, 0], self.depths, (0.95, 0.1)))
+        return _paint(
+            self.project(points), -points[:, 0], colours, (self.width * 3 // 4, self.width), 1 + self.width // 200
+        )
+
+
+def top_view(points: np.ndarray, colours: np.ndarray, reach: float, width: int = 500) -> np.ndarray:
+    """From above, with x to the right and `reach` metres on each side."""
+    seen = np.isfinite(points).all(1)
+    pixels = (points[seen, :2] * [1, -1] / reach + 1) * width / 2
+    return _paint(pixels, points[seen, 2], colours[seen], (width, width), 2)
+
+
+def height_colours(points: np.ndarray) -> np.ndarray:
+    heights = np.nan_to_num(points[:, 2])
+    return colormaps["viridis"](np.interp(heights, np.quantile(heights, [0.02, 0.99]), (0, 1)))
+
+
+def label_colours(labels: np.ndarray, classes: int) -> np.ndarray:
+    return np.array([*map(colour, range(classes)), GREY]).take(labels, 0, mode="clip")
+
+
+def flow_colours(flow: np.ndarray) -> np.ndarray:
+    """The hue is the direction, and 1.5 m a frame is full colour."""
+    x, y, _ = np.nan_to_num(flow).T
+    strength = (np.hypot(x, y) / 1.5).clip(0, 1)[:, None]
+    return colormaps["hsv"](np.arctan2(y, x) / (2 * np.pi) % 1)[:, :3] * strength + 0.55 * (1 - strength)
+
+
+def panels(images: dict[str, np.ndarray], classes: Sequence[str] = (), title: str = "") -> Figure:
+    figure = Figure((3.6 * len(images), 4.4), layout="constrained")
+    for axes, (name, image) in zip(figure.subplots(1, len(images), squeeze=False)[0], images.items(), strict=True):
+        axes.imshow(image)
+        axes.set(title=name, xticks=[], yticks=[])
+    if classes:
+        keys = [Patch(color=colour(index)) for index in range(len(classes))]
+        figure.legend(keys, classes, loc="outside lower center", ncols=min(len(classes), 7), frameon=False)
+    figure.suptitle(title)
+    return figure
+
+
+def annotated(image: np.ndarray, title: str, boxes: Iterable[tuple[np.ndarray, str]]) -> Figure:
+    """With boxes, each as its two corners (2, 2) in pixels and a label."""
+    height, width, _ = image.shape
+    figure = Figure((width / 100, (height + 28) / 100), dpi=100)
+    axes = figure.add_axes((0, 0, 1, height / (height + 28)))
+    axes.imshow(image)
+    axes.set_axis_off()
+    for corners, label in boxes:
+        (left, top), (right, bottom) = corners.min(0), corners.max(0)
+        axes.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False, color="#19c37d", linewidth=1.5))
+        axes.text(
+            (left + right) / 2,
+            max(top - 5, 16),
+            label,
+            ha="center",
+            va="bottom",
+            bbox={"fc": "white", "lw": 0, "pad": 2},
+        )
+    figure.text(0.5, 1 - 14 / (height + 28), title, ha="center", va="center")
+    return figure
+
+
+def png(figure: Figure) -> bytes:
+    figure.savefig(file := io.BytesIO(), format="png", dpi=110)
+    return file.getvalue()
+
+
+def save_png(figure: Figure, path: Path) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(png(figure))
+
+
+def save_gif(figures: Iterable[Figure], path: Path, seconds: float) -> None:
+    """`seconds` for each figure."""
+    frames = []
+    for figure in figures:
+        (canvas := FigureCanvasAgg(figure)).draw()
+        frames.append(
+            Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").quantize(64, Image.Quantize.FASTOCTREE)
+        )
+    if not frames:
+        raise PstError("there is no result to draw")
+    with replacing(path) as scratch:
+        frames[0].save(scratch, "GIF", save_all=True, append_images=frames[1:], duration=1000 * seconds, loop=0)

@@ -1,0 +1,161 @@
+"""The stream for segmentation and flow: a result for every point of the newest cloud."""
+
+import logging
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pst_perception.clouds.cloud import NO_LABEL
+from pst_perception.clouds.poses import Poses
+from pst_perception.clouds.sampling import heading, place_features, sample_order, turn
+from pst_perception.nn.blocks import Level, spread
+from pst_perception.nn.graphs import Graphed
+from pst_perception.stream.base import Stream
+from pst_perception.stream.intake import Frame, Reading
+from pst_perception.stream.model import PointModel
+from pst_perception.stream.results import PointStep
+from pst_perception.stream.settings import PointSettings
+
+MARGIN = 1.0  # Metres of context that a half takes from the other
+
+
+@dataclass
+class _Part:
+    """A scan, or a half of it."""
+
+    members: Any  # The reading's points that get their results from it: a mask, or a slice for all
+    sample: np.ndarray  # (N, 3), along the cloud's axes
+    fields: np.ndarray  # (N, C)
+    top: Level | None = None  # Its encoding, once a window has needed it
+
+
+@dataclass
+class _Scan:
+    frame: Frame
+    reading: Reading
+    parts: list[_Part]
+
+
+class PointStream(Stream[PointStep]):
+    """The window is held in the fixed frame's axes, so a scan is encoded once. Early on, its first scan repeats."""
+
+    model: PointModel
+    settings: PointSettings
+
+    def __init__(self, model: PointModel, settings: PointSettings | None = None, poses: Poses | None = None) -> None:
+        super().__init__(model, settings or PointSettings.parse({}), poses)
+        self.wanted = True  # While no one wants results, scans are only kept.
+        self._window: deque[_Scan] = deque(maxlen=model.info.window)
+        self._fresh, self._count = False, 0
+        self._encode, self._decode = Graphed(self._encoding, model.device), Graphed(self._decoding, model.device)
+
+    def warm_up(self) -> None:
+        info, points = self.model.info, np.ones((self.model.info.points, 3), np.float32)
+        part = _Part(slice(None), points, np.zeros((info.points, info.field_channels), np.float32))
+        self._run([(part, np.eye(4))] * info.window, "", points)
+        self.intake.warm_up()
+
+    def finish(self) -> list[PointStep]:
+        return self.abandon()
+
+    def abandon(self) -> list[PointStep]:
+        self._window.clear()
+        self._last, self._fresh, self._count = None, False, 0
+        return []
+
+    def _take(self, frame: Frame) -> list[PointStep]:
+        info = self.model.info
+        with self.health.timing("decode"):
+            reading, fields = self.intake.read(frame), frame.cloud.features(info.fields)
+            if len(reading.points) < self.settings.min_points:
+                self.health.status = f"too few points in range: a cloud needs min_points = {self.settings.min_points}"
+                return []
+            self._follow(frame)
+            left = reading.points @ reading.pose[1, :3].astype(np.float32) if info.halves else None
+            sides = [(slice(None), None)] if left is None else [(left > 0, left > -MARGIN), (left <= 0, left < MARGIN)]
+            parts = [self._sample(reading, fields, *side) for side in sides]
+        self._window.append(_Scan(frame, reading, parts))
+        self._fresh, self._count = True, self._count + 1
+        return []
+
+    def _sample(self, reading: Reading, fields: np.ndarray, members: Any, context: np.ndarray | None) -> _Part:
+        count = self.model.info.points
+        if context is None or not context.any():
+            order = sample_order(len(reading.points), count, self._count)
+        else:
+            order = np.flatnonzero(context)[sample_order(int(context.sum()), count, self._count)]
+        return _Part(members, reading.points.take(order, 0), fields.take(reading.kept.take(order), 0))
+
+    def _infer(self) -> list[PointStep]:
+        """Only the newest scan gets a result."""
+        fresh, self._fresh, info = self._fresh, False, self.model.info
+        if not fresh:
+            return []
+        if info.task == "flow" and len(self._window) < 2:
+            self.health.status = "the window is filling: flow needs a previous cloud"
+            return []
+        if not self.wanted:
+            self.health.status = "no one subscribes to the results"
+            return []
+        scans = [self._window[0]] * (info.window - len(self._window)) + list(self._window)
+        newest, frame = scans[-1].reading, scans[-1].frame
+        self.health.status = ""
+        if frame.pose is None and info.window > 1:
+            self.health.status = "running without poses, so the window's frames aren't aligned"
+            self.health.say(f"No poses of '{frame.cloud.frame_id}': the window's frames aren't aligned.", logging.INFO)
+        with self.health.timing("network"):
+            values = np.empty((len(newest.points), 3 if info.task == "flow" else 2), np.float32)
+            for number, part in enumerate(scans[-1].parts):
+                window = [(scan.parts[number], scan.reading.pose) for scan in scans]
+                values[part.members] = self._run(window, frame.cloud.frame_id, newest.points[part.members])
+        return [self._result(scans, values)]
+
+    @torch.inference_mode()
+    def _run(self, window: list[tuple[_Part, np.ndarray]], frame_id: str, points: np.ndarray) -> np.ndarray:
+        """For each of `points`: its flow in the fixed frame's axes, or its label and confidence."""
+        device, (newest, newest_pose) = self.model.device, window[-1]
+        tops = []
+        for part, pose in window:
+            if part.top is None or part is newest:
+                angle = torch.tensor(heading(pose, frame_id))
+                inputs = map(torch.from_numpy, (part.sample, part.fields, pose[:3, :3].astype(np.float32)))
+                *lower, (anchors, features) = self._encode(*inputs, angle)
+                part.top = anchors.clone(), features.clone()
+            tops.append(part.top)
+        origins = torch.tensor(np.array([[pose[:3, 3] - newest_pose[:3, 3] for _, pose in window]], np.float32))
+        outputs = self._decode(origins, *(tensor for level in (*lower, *tops) for tensor in level))
+        sample, queries = (torch.from_numpy(one)[None].to(device, non_blocking=True) for one in (newest.sample, points))
+        values = spread(sample, outputs, queries)[0]
+        if self.model.info.task == "segmentation":
+            confidence, labels = values.max(1)
+            values = torch.stack([labels.float(), confidence], 1)
+        return values.cpu().numpy()
+
+    def _encoding(self, sample: Tensor, fields: Tensor, rotation: Tensor, angle: Tensor) -> list[Level]:
+        points = (sample[:, None] * rotation).sum(2)  # A matrix product may round to fewer bits on a GPU.
+        if self.model.info.place_features:
+            fields = torch.cat([fields, place_features(turn(points, -angle))], 1)
+        return self.model.network.encode(points[None, None], fields[None, None])
+
+    def _decoding(self, origins: Tensor, *tensors: Tensor) -> Tensor:
+        levels, length = list(zip(tensors[::2], tensors[1::2], strict=True)), self.model.info.window
+        points, features = (torch.cat(frames, 1) for frames in zip(*levels[-length:], strict=True))
+        outputs = self.model.network.decode(levels[:-length], (points, features), origins)
+        return outputs if self.model.info.task == "flow" else outputs.softmax(2)
+
+    def _result(self, scans: list[_Scan], values: np.ndarray) -> PointStep:
+        frame, (_, kept, xyz, pose) = scans[-1].frame, scans[-1].reading
+        with np.errstate(over="ignore"):
+            xyz = xyz if self.settings.scale == 1 else xyz * np.float32(self.settings.scale)
+        if self.model.info.task == "segmentation":
+            labels, confidence = np.full(len(xyz), NO_LABEL, np.uint16), np.zeros(len(xyz), np.float32)
+            labels[kept], confidence[kept] = values.T
+            return PointStep(frame.cloud, xyz, labels, confidence)
+        flow = np.full((len(xyz), 3), np.nan, np.float32)
+        flow[kept] = values @ pose[:3, :3].astype(np.float32)
+        motion = None if frame.pose is None else np.linalg.solve(scans[-2].reading.pose, pose)
+        return PointStep(frame.cloud, xyz, flow=flow, previous=scans[-2].reading.points, to_previous=motion)

@@ -1,0 +1,99 @@
+"""What a model file says about its model. A training configuration fixes the spec, and training adds the rest."""
+
+from typing import Literal
+
+from pydantic import Field, PositiveFloat, model_validator
+from torch import Tensor
+
+from pst_perception.nn.action import ActionNet, AstaActionNet, PstActionNet
+from pst_perception.nn.config import ActionNetwork, AstaAction, AstaPoints, PointNetwork, Strict
+from pst_perception.nn.points import AstaPointNet, PointNet, PstPointNet
+
+IDLE, UNKNOWN = BACKGROUND = ("idle", "unknown")
+FIELD_WIDTHS = {"x": 0, "y": 0, "z": 0, "rgb": 3, "intensity": 1}  # As input features
+PLACE_FEATURES = 4
+
+
+class Spec(Strict):
+    network: ActionNetwork | PointNetwork
+    rate: float = Field(gt=0, le=200)  # Frames a second
+    window: int = Field(ge=1, le=512)  # Frames
+    points: int = Field(ge=1, le=65536)  # Sampled from each frame
+    axes: Literal["x away from the sensor, y left, z up; metres"] = "x away from the sensor, y left, z up; metres"
+
+    @model_validator(mode="after")
+    def _network_fits(self) -> "Spec":
+        self.network.check_clip(self.window, self.points)
+        return self
+
+
+class ActionSpec(Spec):
+    task: Literal["action"] = "action"
+    network: ActionNetwork
+    fields: tuple[Literal["x", "y", "z"], ...] = ("x", "y", "z")
+    background: bool = False  # The network has two more outputs than classes: idle and unknown.
+
+    @property
+    def tracked(self) -> bool:
+        """Whether the network needs points that keep their order from frame to frame."""
+        return any(getattr(layer, "variant", None) == "tracked" for layer in self.network.layers)
+
+
+class ActionInfo(ActionSpec):
+    classes: tuple[str, ...] = Field(min_length=1)
+    temperature: PositiveFloat = 1.0  # Divides the logits.
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self.classes + BACKGROUND * self.background
+
+    def build(self) -> ActionNet:
+        outputs = len(self.outputs)
+        if isinstance(self.network, AstaAction):
+            return AstaActionNet(self.network, self.window, outputs)
+        return PstActionNet(self.network, outputs)
+
+    def probabilities(self, logits: Tensor) -> tuple[Tensor, Tensor]:
+        """The classes' scores (B, classes), which sum to 1, and the probabilities of BACKGROUND (B, 2).
+
+        What the network gives to the background is spread evenly over the classes, so a window
+        without an action favours none of them.
+        """
+        count = len(self.classes)
+        outputs = (logits / self.temperature).softmax(1)
+        background = outputs[:, count:] if self.background else outputs.new_zeros(len(outputs), 2)
+        return outputs[:, :count] + background.sum(1, keepdim=True) / count, background
+
+
+class PointSpec(Spec):
+    """For a result at every point."""
+
+    task: Literal["segmentation", "flow"]
+    network: PointNetwork
+    fields: tuple[Literal["x", "y", "z", "rgb", "intensity"], ...] = ("x", "y", "z")
+    place_features: bool = False  # Height over the ground, range, and the distances ahead and aside are inputs.
+    halves: bool = False  # The scene's left and right half are sampled and run apart.
+
+    @model_validator(mode="after")
+    def _flow_has_a_previous_frame(self) -> "PointSpec":
+        if self.task == "flow" and self.window < 2:
+            raise ValueError("flow needs a window of 2 frames or more")
+        return self
+
+    @property
+    def field_channels(self) -> int:
+        return sum(FIELD_WIDTHS[name] for name in self.fields)
+
+
+class PointInfo(PointSpec):
+    classes: tuple[str, ...] = Field((), max_length=65535)  # Flow has none.
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return ("x", "y", "z") if self.task == "flow" else self.classes
+
+    def build(self) -> PointNet:
+        channels, outputs = self.field_channels + PLACE_FEATURES * self.place_features, len(self.outputs)
+        if isinstance(self.network, AstaPoints):
+            return AstaPointNet(self.network, self.window, channels, outputs)
+        return PstPointNet(self.network, channels, outputs)

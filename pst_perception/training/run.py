@@ -1,0 +1,132 @@
+"""A training run: its epochs, logs and checkpoints, in one process or in those of torchrun."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from rich.progress import Progress
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import distributed
+
+from pst_perception.errors import PstError
+from pst_perception.files import replacing
+from pst_perception.stream.model import load_model
+from pst_perception.training.recipe import Recipe
+from pst_perception.training.store import fingerprint
+from pst_perception.training.trainer import Task, Trainer
+
+CHECKPOINT_VERSION = "1"
+History = list[dict[str, Any]]
+T = TypeVar("T", bound=Task)
+
+
+@contextmanager
+def ranks(device: torch.device) -> Iterator[torch.device]:
+    """Join the other processes if torchrun started this one, and yield its device."""
+    if "RANK" not in os.environ:
+        yield device
+        return
+    if device.type == "cuda":
+        torch.cuda.set_device(device := torch.device("cuda", int(os.environ["LOCAL_RANK"])))
+    # One process may take hours to prepare a large data set while the others wait.
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(days=1))
+    try:
+        yield device
+    finally:
+        distributed.destroy_process_group()
+
+
+def start_weights(network: torch.nn.Module, outputs: tuple[str, ...], recipe: Recipe) -> None:
+    """Take the weights of `start_from`. Of its last layer, only the rows of the outputs that keep their names."""
+    if not recipe.start_from:
+        return
+    start = load_model(recipe.start_from)
+    weights, own = start.network.state_dict(), network.state_dict()
+    for key in ("head.weight", "head.bias"):
+        rows = dict(zip(start.info.outputs, weights[key], strict=True))
+        weights[key] = torch.stack([rows.get(name, row.cpu()) for name, row in zip(outputs, own[key], strict=True)])
+    try:
+        network.load_state_dict(weights)
+    except RuntimeError:
+        raise PstError(f"the weights of '{recipe.start_from}' don't fit the configuration's network") from None
+
+
+@dataclass
+class Run:
+    folder: Path
+    cache: Path
+    device: torch.device
+    seed: int
+    progress: Progress
+
+    @property
+    def rank(self) -> int:
+        return distributed.get_rank() if distributed.is_initialized() else 0
+
+    def fit(self, make_task: Callable[[], T], recipe: Recipe, stage: str) -> tuple[T, History]:
+        """Train, from the stage's checkpoint if there is one. Each epoch has a seed, so a break changes nothing."""
+        from torch.utils.tensorboard import SummaryWriter  # Slow to import
+
+        torch.manual_seed(self.seed)
+        task = make_task()
+        trainer, checkpoint = Trainer(task, recipe), self.folder / f"checkpoint-{stage}.safetensors"
+        identity = fingerprint(recipe, self.seed, task.store.key, trainer.ranks)
+        found = [_read(checkpoint, identity) if checkpoint.exists() and not self.rank else ([], {})]
+        if trainer.ranks > 1:
+            distributed.broadcast_object_list(found)
+        history, state = found[0]
+        if history:
+            trainer.restore(state, len(history))
+        bar = self.progress.add_task(stage, total=recipe.epochs * trainer.epoch_steps, completed=trainer.steps)
+        with (
+            nullcontext()
+            if self.rank
+            else SummaryWriter(self.folder / "logs" / stage, purge_step=len(history) + 1) as board
+        ):
+            for epoch in range(len(history) + 1, recipe.epochs + 1):
+                torch.manual_seed(int(np.random.SeedSequence([self.seed, self.rank, epoch]).generate_state(1)[0]))
+                for _ in range(trainer.epoch_steps):
+                    trainer.step()
+                    self.progress.advance(bar)
+                figures = {"epoch": epoch, "loss": trainer.epoch_loss()}
+                if not figures["loss"] < torch.inf:
+                    raise PstError(f"training diverged in epoch {epoch}. Lower learning_rate.")
+                if board and (recipe.epochs - epoch) % max(recipe.epochs // 5, 1) == 0:
+                    figures |= {f"validation_{k}": v for k, v in task.validate().items() if isinstance(v, float)}
+                history.append(figures)
+                if board:
+                    _write(checkpoint, identity, history, trainer)
+                    for name, value in list(figures.items())[1:]:
+                        board.add_scalar(name, value, epoch)
+                    line = "  ".join(f"{name} {value:.4g}" for name, value in figures.items())
+                    self.progress.console.print(f"{stage}  {line}", soft_wrap=True)
+        task.network.eval()
+        return task, history
+
+
+def _write(path: Path, identity: str, history: History, trainer: Trainer) -> None:
+    metadata = {"checkpoint_version": CHECKPOINT_VERSION, "run": identity, "history": json.dumps(history)}
+    with replacing(path) as scratch:
+        scratch.write_bytes(save(trainer.state(), metadata))
+
+
+def _read(path: Path, identity: str) -> tuple[History, dict[str, torch.Tensor]]:
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+            if (metadata.get("checkpoint_version"), metadata.get("run")) != (CHECKPOINT_VERSION, identity):
+                raise PstError(
+                    f"{path} is from a run with another configuration, seed, data or number of processes. "
+                    "Resume with the same, or pass --force to start again."
+                )
+            return json.loads(metadata["history"]), {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
+    except SafetensorError as error:
+        raise PstError(f"{path} is damaged ({error}). Pass --force to start again.") from None

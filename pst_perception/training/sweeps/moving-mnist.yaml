@@ -1,0 +1,3 @@
+tubes:
+  plain: {extends: moving-mnist}
+  tracked: {extends: moving-mnist, model: {network: {layers: {all: {variant: tracked}}}}}

@@ -1,0 +1,95 @@
+"""Recordings and messages for the tests."""
+
+from functools import cache
+
+import numpy as np
+from typer.testing import CliRunner
+
+from pst_perception.cli.main import app
+from pst_perception.clouds import wire
+from pst_perception.clouds.cloud import Cloud
+from pst_perception.data.bags import write_bag
+from pst_perception.data.sim.person import Body, perform, place, stand
+from pst_perception.data.sim.room import Room
+from pst_perception.stream.action import ActionStream
+from pst_perception.stream.model import load_model
+from pst_perception.stream.settings import ActionSettings
+
+OPTICAL = "camera_optical_frame"
+START = 100 * wire.SECOND
+ROOM = Room.plain()
+NOBODY = np.empty((0, 4))
+model = cache(load_model)
+
+
+def acting(action, rate=15, before=1.0, after=2.0, seed=5):
+    """Spheres (T, S, 4) of a simulated person at the origin."""
+    rng = np.random.default_rng(seed)
+    return Body().spheres(
+        np.concatenate([stand(before, rate, rng), perform(action, rate, rng), stand(after, rate, rng)])
+    )
+
+
+@cache
+def cut_out(action="side_kick", rate=15):
+    """Frames (N, 3), in optical axes, of a simulated person with no background."""
+    nothing = ROOM.camera.see_boxes([])
+    clouds = [ROOM.camera.see(one, nothing, i) for i, one in enumerate(place(acting(action, rate), ROOM.spot, np.pi))]
+    return [cloud[np.isfinite(cloud[..., 2])] for cloud in clouds]
+
+
+def stamped(frames, rate=15, start=START, frame_id=OPTICAL):
+    return [Cloud.from_xyz(xyz, start + round(i * wire.SECOND / rate), frame_id) for i, xyz in enumerate(frames)]
+
+
+def serialised(cloud):
+    return wire.encode(cloud.to_message())
+
+
+def new_stream(**settings):
+    return ActionStream(model(), ActionSettings(**settings))
+
+
+def feed(stream, clouds):
+    return [step for cloud in clouds for step in stream.push(cloud)] + stream.finish()
+
+
+def predictions(steps):
+    return [one for step in steps for one in step.predictions]
+
+
+def events(steps):
+    return [event.label for step in steps for event in step.events]
+
+
+def transform(parent, child, stamp, translation=(0, 0, 0), rotation=(0, 0, 0, 1)):
+    parts = wire.new("geometry_msgs/Vector3", *translation), wire.new("geometry_msgs/Quaternion", *rotation)
+    one = wire.new(
+        "geometry_msgs/TransformStamped", wire.header(stamp, parent), child, wire.new("geometry_msgs/Transform", *parts)
+    )
+    return wire.new("tf2_msgs/TFMessage", [one])
+
+
+def odometry(parent, child, stamp, translation=(0, 0, 0), rotation=(0, 0, 0, 1)):
+    new, still = wire.new, wire.new("geometry_msgs/Vector3", 0, 0, 0)
+    pose = new(
+        "geometry_msgs/Pose", new("geometry_msgs/Point", *translation), new("geometry_msgs/Quaternion", *rotation)
+    )
+    twist = new("geometry_msgs/TwistWithCovariance", new("geometry_msgs/Twist", still, still), np.zeros(36))
+    pose = new("geometry_msgs/PoseWithCovariance", pose, np.zeros(36))
+    return new("nav_msgs/Odometry", wire.header(stamp, parent), child, pose, twist)
+
+
+def cloud_bag(path, clouds, topics=("/points",)):
+    with write_bag(path) as write:
+        for cloud in clouds:
+            for topic in topics:
+                write(topic, cloud.stamp, cloud.to_message())
+    return path
+
+
+def pst(*arguments):
+    """Run a command in this process and return what it prints."""
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.output
