@@ -1,5 +1,6 @@
 """The executables. This file needs only the standard library, so it can say what else is missing."""
 
+import signal
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -27,6 +28,8 @@ def _executable(module: str, *arguments: str) -> Callable[[], None]:
             sys.exit(f"error: {error}")
         except KeyboardInterrupt:
             sys.exit(130)
+        finally:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)  # A Ctrl-C from here on would only print a traceback.
 
     return run
 

@@ -1,4 +1,5 @@
 import os
+import subprocess
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -17,6 +18,21 @@ def data():
     if not (folder := os.environ.get("PST_TEST_DATA")) or not Path(folder).is_dir():
         pytest.skip("PST_TEST_DATA names no folder of recordings")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def kitti(data, tmp_path_factory):
+    """SemanticKITTI's sequence 08."""
+    folder = tmp_path_factory.mktemp("kitti")
+    subprocess.run(["tar", "xf", data / "semantickitti/08.tar.xz", "-C", folder], check=True)
+    return folder
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def where(request):
+    if request.param == "cuda" and (problem := cuda_problem()):
+        pytest.skip(problem)
+    return request.param
 
 
 @pytest.fixture(params=["twin", "cpu", "cuda"])

@@ -1,5 +1,6 @@
 """Recordings and messages for the tests."""
 
+import json
 from functools import cache
 
 import numpy as np
@@ -9,6 +10,7 @@ from pst_perception.cli.main import app
 from pst_perception.clouds import wire
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.data.bags import write_bag
+from pst_perception.data.sim import street
 from pst_perception.data.sim.person import Body, perform, place, stand
 from pst_perception.data.sim.room import Room
 from pst_perception.stream.action import ActionStream
@@ -36,6 +38,17 @@ def cut_out(action="side_kick", rate=15):
     nothing = ROOM.camera.see_boxes([])
     clouds = [ROOM.camera.see(one, nothing, i) for i, one in enumerate(place(acting(action, rate), ROOM.spot, np.pi))]
     return [cloud[np.isfinite(cloud[..., 2])] for cloud in clouds]
+
+
+@cache
+def drive(count=4, speed=8.0):
+    """Simulated LiDAR scans of 64 × 500 points, with their truth and poses."""
+    return list(street.drive(count, speed, columns=500))
+
+
+def evaluate(tmp_path, *arguments):
+    pst("eval", *arguments, "--json", tmp_path / "figures.json", "--force", "--device", "cpu")
+    return json.loads((tmp_path / "figures.json").read_text())
 
 
 def stamped(frames, rate=15, start=START, frame_id=OPTICAL):

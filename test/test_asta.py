@@ -13,10 +13,13 @@ S = [[2**0.5 / 3, -(6**0.5) / 3, -1 / 3], [2**0.5 / 3, 6**0.5 / 3, -1 / 3], [-2 
 FRAMES, NEAR, FAR = 3, 0.15, 0.25
 
 
+def matrix(of_phi):
+    return torch.cat([of_phi.geometry.weight, of_phi.sharing.weight], 1)
+
+
 def equations(conv, window, core, time):
     """One core point's feature, and how many of its anchors are empty."""
     config, embedded, empty = conv.config, [], 0
-    first, direct = torch.cat([conv.geometry.weight, conv.sharing.weight], 1).split(conv.parts)
     for corner in S if config.anchors else [[0, 0, 0]]:
         anchor, phis = core + NEAR * torch.tensor(corner), []  # (1), (2), (3)
         for x, t, f in zip(*window, strict=True):
@@ -28,11 +31,10 @@ def equations(conv, window, core, time):
             empty += 1
             continue
         phi = torch.stack((phis + phis[:1] * 8)[:8])
-        h = conv.mlp(phi @ first.T)  # (7)
+        h = conv.mlp(phi @ matrix(conv.first).T)  # (7)
         if config.attention:
-            w = conv.attention_norm(torch.cat([phi, h], 1) @ torch.cat([direct, conv.attention.weight], 1).T).softmax(
-                0
-            )  # (8)
+            weight = torch.cat([matrix(conv.direct), conv.attention.weight], 1)
+            w = conv.attention_norm(torch.cat([phi, h], 1) @ weight.T).softmax(0)  # (8)
             embedded.append((h * w).sum(0))  # (9)
         else:
             embedded.append(h.max(0).values)

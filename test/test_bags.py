@@ -44,7 +44,7 @@ def run(bag, tmp_path, *options):
 
 
 def ros1_bytes(cloud):
-    return bytes(ROS1.cdr_to_ros1(serialised(cloud), wire.CLOUD))
+    return bytes(wire.TYPES.cdr_to_ros1(serialised(cloud), wire.CLOUD))
 
 
 def write_ros2(path, clouds, plugin="SQLITE3", compression=None):

@@ -7,9 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import cKDTree
 
 from pst_perception.clouds import wire
-from pst_perception.clouds.cloud import DATATYPES, Cloud, is_valid
+from pst_perception.clouds.cloud import DATATYPES, Cloud
+from pst_perception.clouds.crop import crop
+from pst_perception.clouds.links import components, link
 from pst_perception.data.bags import Bag
 from pst_perception.errors import PstError
 
@@ -98,9 +103,13 @@ def test_a_malformed_cloud_is_refused(change, cause):
         Cloud.from_message(packed)
 
 
+def valid(xyz):
+    return crop(xyz, 1.0, np.array([0, 300.0]), np.array([[-300.0] * 3, [300.0] * 3]))[0]
+
+
 def test_no_return_is_nan_infinity_or_zero():
     xyz = np.array([[1, np.nan, 1], [0, 0, 0], [np.inf, 0, 0], [0, 0, 1], [3e38, 3e38, 3e38]], np.float32)
-    assert is_valid(xyz).tolist() == [False, False, False, True, True]
+    assert valid(xyz).tolist() == [[0, 0, 1]]
 
 
 @pytest.mark.parametrize("big_endian", [False, True])
@@ -118,7 +127,7 @@ def test_intensity_runs_from_0_to_1(kind, top):
 
 
 def test_an_absent_field_is_named():
-    with pytest.raises(PstError, match="needs the field 'intensity', but the cloud has only x, y, z"):
+    with pytest.raises(PstError, match="the field 'intensity' is needed, but the cloud has only x, y, z"):
         Cloud.from_message(message(plain()[1])).intensity()
 
 
@@ -133,5 +142,14 @@ def test_real_drivers_clouds(data, name, count, shape):
     xyz = clouds[0].xyz()
     if shape:
         assert clouds[0].points.shape == shape
-        assert 0.2 < is_valid(xyz).mean() < 1
-    assert 0.3 < np.median(np.linalg.norm(xyz[is_valid(xyz)], axis=1)) < 60
+        assert 0.2 < len(valid(xyz)) / len(xyz) < 1
+    assert 0.3 < np.median(np.linalg.norm(valid(xyz), axis=1)) < 60
+
+
+@given(st.integers(0, 400), st.integers(0, 99))
+def test_links_and_components_match_scipy(count, seed):
+    voxels = np.random.default_rng(seed).random((count, 3), np.float32)
+    links, pairs = link(voxels, voxels[:, 2].argsort(), 0.125), cKDTree(voxels).query_pairs(0.125)
+    assert {tuple(sorted(pair)) for pair in links.ends.tolist()} == pairs
+    graph = coo_array((links.lengths, tuple(links.ends.T)), (count, count))
+    assert components(links, np.ones(count, bool)).tolist() == connected_components(graph, False)[1].tolist()

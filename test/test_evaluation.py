@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,18 +10,14 @@ from pst_perception.evaluation.action import Outcome, score, score_events
 from pst_perception.stream.model import Model
 from pst_perception.stream.results import Event, Person, Prediction
 
-from helpers import START, cloud_bag, cut_out, model, new_stream, pst, stamped
+from helpers import START, cloud_bag, cut_out, evaluate, model, new_stream, pst, stamped
 
 SOMEONE = Person(1, np.zeros(3), np.ones(3))
 
 
-def evaluate(tmp_path, *arguments):
-    pst("eval", *arguments, "--json", tmp_path / "figures.json", "--force", "--device", "cpu")
-    return json.loads((tmp_path / "figures.json").read_text())
-
-
-def test_the_shipped_model_gets_88_percent_of_the_test_videos(data, tmp_path):
-    figures = evaluate(tmp_path, data / "msr_action3d")
+@pytest.mark.parametrize("name", ["action", "action-asta"])
+def test_the_shipped_models_get_88_percent_of_the_test_videos(data, tmp_path, name):
+    figures = evaluate(tmp_path, data / "msr_action3d", "--model", name)
     assert figures["videos"] == 290
     assert figures["video_accuracy"] >= 0.88
 

@@ -15,8 +15,11 @@ from scipy.spatial.transform import Rotation
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.clouds.sampling import OPTICAL_TO_BODY
 from pst_perception.clouds.wire import SECOND
+from pst_perception.stream.action import ActionStream
+from pst_perception.stream.activations import activations
 from pst_perception.stream.pacing import Pacer, Slot
 from pst_perception.stream.results import newest_only
+from pst_perception.stream.settings import ActionSettings
 from pst_perception.stream.track import Track
 
 from helpers import OPTICAL, START, cut_out, events, feed, model, new_stream, predictions, serialised, stamped
@@ -215,3 +218,27 @@ def test_a_lasting_action_is_one_event_and_a_repeated_one_two():
     jog = cut_out("jogging")
     assert events(feed(new_stream(), stamped(jog[:22] + jog[22:50] * 5 + jog[50:]))) == ["jogging"]
     assert events(feed(new_stream(), stamped(cut_out() * 2))) == KICK * 2
+
+
+def test_asta_reruns_its_window_at_the_set_rate():
+    stream = ActionStream(model("action-asta"), ActionSettings(window_rate=5))
+    steps = feed(stream, stamped(cut_out()))
+    assert events(steps) == KICK
+    assert_allclose(np.diff([one.stamp for one in predictions(steps)]) / SECOND, 0.2, atol=1e-6)
+
+
+@pytest.mark.parametrize(("fill", "expected"), [("repeat", [0.15, 0.15, 0.15]), ("icp", [0.05, 0.1, 0.15])])
+def test_lost_frames_are_filled(fill, expected):
+    first = cut_out()[0]
+    clouds = stamped([first] * WINDOW + [first + np.float32([0.15, 0, 0])] * 3)
+    window = predictions(feed(new_stream(fill=fill), clouds[:WINDOW] + clouds[-1:]))[-1].window
+    assert_allclose([window[-4][:, 1].mean() - frame[:, 1].mean() for frame in window[-3:]], expected, atol=0.025)
+
+
+def test_activations_lie_on_the_person():
+    prediction = predictions(feed(new_stream(), stamped(cut_out()[:WINDOW])))[0]
+    levels = activations(model(), prediction)
+    assert len(levels) == len(model().info.network.layers)
+    for xyz, strength in levels:
+        assert_allclose(np.median(xyz, axis=0), prediction.person.center, atol=0.6)
+        assert 0 <= strength.min() < strength.max() <= 1

@@ -1,4 +1,8 @@
 import json
+import os
+import subprocess
+import sys
+import time
 
 import numpy as np
 import pytest
@@ -9,11 +13,10 @@ from scipy.io import savemat
 
 from pst_perception.data.sets import msr
 from pst_perception.errors import PstError
-from pst_perception.ops.device import cuda_problem
 from pst_perception.stream.model import SHIPPED, load_model
 from pst_perception.training.recipe import load_recipe
 
-from helpers import cut_out, model, pst
+from helpers import START, cloud_bag, cut_out, model, pst, stamped
 
 LAYER = {"mid": 16, "out": 32, "radius": 0.4, "spatial_stride": 4}
 RECIPE = {
@@ -22,7 +25,11 @@ RECIPE = {
         "window": 9,
         "points": 64,
         "background": True,
-        "network": {"output_norm": True, "layers": [LAYER, LAYER | {"frames": 3, "temporal_stride": 2, "radius": 0.8}]},
+        "network": {
+            "family": "pstnet",
+            "output_norm": True,
+            "layers": [LAYER, LAYER | {"frames": 3, "temporal_stride": 2, "radius": 0.8}],
+        },
     },
     "augmentation": load_recipe("action").augmentation.model_dump(),
     "validation_subjects": [2],
@@ -33,9 +40,9 @@ RECIPE = {
 
 def depth_video(frames):
     depth = np.zeros((240, 320, len(frames)), np.uint16)
-    for time, (x, y, z) in enumerate(frame.T for frame in frames):
+    for step, (x, y, z) in enumerate(frame.T for frame in frames):
         rows, columns = (y / z * 280 + 120).round().astype(int), (x / z * 280 + 160).round().astype(int)
-        depth[rows.clip(0, 239), columns, time] = z / msr.METRES_PER_UNIT
+        depth[rows.clip(0, 239), columns, step] = z / msr.METRES_PER_UNIT
     return depth
 
 
@@ -57,10 +64,7 @@ def train(folder, out, *options, **changes):
     return load_model(out / "model.safetensors"), json.loads((out / "training.json").read_text())
 
 
-@pytest.mark.parametrize("where", ["cpu", "cuda"])
 def test_training_learns_without_reading_the_test_split(folder, tmp_path, where):
-    if where == "cuda" and (problem := cuda_problem()):
-        pytest.skip(problem)
     trained, record = train(folder, tmp_path / "run", "--device", where)
     assert trained.info.classes == ("two_hand_wave", "bend")
     assert record["epochs"][-1]["validation_video_accuracy"] == 1
@@ -70,7 +74,7 @@ def test_training_learns_without_reading_the_test_split(folder, tmp_path, where)
 
 def test_the_seed_decides_the_weights(folder, tmp_path):
     runs = [
-        train(folder, tmp_path / f"run{i}", "--seed", seed, "--device", "cpu", epochs=2, refit=True)
+        train(folder, tmp_path / f"run{i}", "--seed", seed, "--device", "cpu", epochs=2, refit_epochs=1)
         for i, seed in enumerate((1, 1, 2))
     ]
     first, again, other = (trained.network.head.weight for trained, _ in runs)
@@ -91,6 +95,120 @@ def test_a_wrong_configuration_is_explained(folder, tmp_path, changes, cause):
         train(folder, tmp_path / "run", **changes)
 
 
+def command(folder, out, *options, **changes):
+    (config := out.with_suffix(".yaml")).write_text(yaml.safe_dump(RECIPE | changes))
+    return list(map(str, ["train", config, "--data", folder, "-o", out, "--device", "cpu", *options]))
+
+
+def test_a_killed_run_resumes_and_ends_where_an_unbroken_one_does(folder, tmp_path):
+    script = [sys.executable, "-c", "from pst_perception.entry import pst; pst()"]
+    whole, broken = (command(folder, tmp_path / name, epochs=12, epoch_steps=12) for name in ("whole", "broken"))
+    with subprocess.Popen([*script, *broken], cwd=tmp_path) as process:
+        while process.poll() is None and not (tmp_path / "broken/checkpoint-fit.safetensors").exists():
+            time.sleep(0.005)
+        process.kill()
+    with pytest.raises(PstError, match="unfinished run"):
+        pst(*broken)
+    with pytest.raises(PstError, match="another configuration, seed"):
+        pst(*broken, "--resume", "--seed", 1)
+    assert "epoch 1 " not in pst(*broken, "--resume")
+    pst(*whole)
+    resumed, unbroken = (load_model(tmp_path / name / "model.safetensors") for name in ("broken", "whole"))
+    torch.testing.assert_close(resumed.network.state_dict(), unbroken.network.state_dict(), atol=0, rtol=0)
+    assert {path.name for path in (tmp_path / "broken").iterdir() if not path.name.startswith(".")} == {
+        "logs",
+        "model.safetensors",
+        "report.html",
+        "training.json",
+    }
+    assert list((tmp_path / "broken/logs/fit").glob("events.out.tfevents.*"))
+
+
+def test_torchrun_spreads_training_over_two_ranks(folder, tmp_path):
+    (script := tmp_path / "main.py").write_text("from pst_perception.entry import pst; pst()")
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
+    torchrun += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1", script]
+    arguments = command(folder, tmp_path / "run", epochs=10, epoch_steps=10)
+    subprocess.run(
+        [*torchrun, *arguments], check=True, cwd=tmp_path, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, timeout=300
+    )
+    assert json.loads((tmp_path / "run/training.json").read_text())["validation"]["video_accuracy"] == 1
+    alone, _ = train(folder, tmp_path / "alone", "--device", "cpu", epochs=10, epoch_steps=10)
+    assert not torch.allclose(
+        alone.network.head.weight, load_model(tmp_path / "run/model.safetensors").network.head.weight, atol=1e-3
+    )
+
+
+def test_prepared_frames_are_read_from_the_cache_on_disk(folder, tmp_path, monkeypatch):
+    first, _ = train(folder, tmp_path / "first", "--cache", tmp_path / "cache", "--device", "cpu", epochs=2)
+    monkeypatch.delattr(msr, "loadmat")
+    again, _ = train(folder, tmp_path / "again", "--cache", tmp_path / "cache", "--device", "cpu", epochs=2)
+    assert torch.equal(first.network.head.weight, again.network.head.weight)
+
+
+def test_asta_trains_through_the_same_command(folder, tmp_path, where):
+    layers = [{"cores": 48, "mlp": [16], "out": 32, "radius": [0.3, 0.4]}]
+    network = {"family": "asta", "centroid_offsets": True, "point_pool": "max", "hidden": 32, "layers": layers}
+    _, record = train(folder, tmp_path / "run", "--device", where, model=RECIPE["model"] | {"network": network})
+    assert record["validation"]["video_accuracy"] == 1
+
+
+def test_a_sweep_draws_its_runs_and_goes_on_where_it_stopped(folder, tmp_path):
+    (videos := tmp_path / "videos").mkdir()
+    for path in folder.glob("*_s0[12]_*"):
+        (videos / path.name.replace("s02", "s06")).symlink_to(path)
+    (base := tmp_path / "base.yaml").write_text(yaml.safe_dump(RECIPE | {"validation_subjects": [], "epochs": 2}))
+    runs = {"9": {"extends": str(base)}, "<5>": {"extends": str(base), "model": {"window": 5}}}
+    (sweep := tmp_path / "sweep.yaml").write_text(yaml.safe_dump({"window": runs}))
+    assert "epoch" in pst("sweep", sweep, "--data", videos, "-o", tmp_path / "out")
+    assert "epoch 1" not in pst("sweep", sweep, "--data", videos, "-o", tmp_path / "out")
+    figures = json.loads((tmp_path / "out/sweep.json").read_text())
+    assert [(run["run"], len(run["classes"])) for run in figures] == [("9", 2), ("<5>", 2)]
+    assert "&lt;5&gt;" in (tmp_path / "out/sweep.html").read_text()
+
+
+@pytest.fixture(scope="module")
+def recordings(tmp_path_factory):
+    """Two bags, each with two takes of two simulated gestures, and a labels file for each."""
+    folder, takes = tmp_path_factory.mktemp("own"), {"<b>挥手": cut_out("two_hand_wave"), "bow": cut_out("bend")}
+    for number in (1, 2):
+        frames, rows = [], ["Label;Start;End"]
+        for name, take in [*takes.items()] * 2:
+            rows.append(
+                f"{name};{len(frames) / 15 + 0.8:.2f};{(len(frames) + len(take)) / 15 - 1.8:.2f}".replace(".", ",")
+            )
+            frames += take
+        cloud_bag(folder / f"bag{number}", stamped(frames, start=number * START))
+        (folder / f"{number}.csv").write_text("\n".join(rows), encoding="utf-8-sig")
+    return folder
+
+
+def test_from_bags_to_a_model_of_the_users_own_gestures(recordings, tmp_path):
+    bags, labels = (
+        (recordings / "bag1", recordings / "bag2"),
+        [word for n in (1, 2) for word in ("--labels", recordings / f"{n}.csv")],
+    )
+    short = [
+        word
+        for change in ("epochs=2", "epoch_steps=25", "batch=8", "refit_epochs=0", "simulated_takes=1")
+        for word in ("--set", change)
+    ]
+    pst("train", "action-finetune", "--data", *bags, *labels, "-o", tmp_path, *short)
+    assert json.loads((tmp_path / "training.json").read_text())["validation"]["confusion"] == [[1, 0], [0, 1]]
+    assert "&lt;b&gt;挥手" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "100.0% (4 of 4)" in pst("eval", bags[0], *labels[:2], "--model", tmp_path / "model.safetensors")
+
+
+def test_labels_that_cannot_teach_are_explained(recordings, tmp_path):
+    arguments = "train", "action-finetune", "--data", recordings / "bag1", "-o", tmp_path, "--set", "simulated_takes=0"
+    with pytest.raises(PstError, match="needs 3 takes"):
+        pst(*arguments, "--labels", recordings / "1.csv")
+    with pytest.raises(PstError, match="line 2: no person is followed"):
+        pst(*arguments, "--labels", recordings / "1.csv", "-p", "min_points:=99999")
+    with pytest.raises(PstError, match=r"line 2: .* lies in 0 of the bags"):
+        pst(*arguments, "--labels", recordings / "1.csv", "--data", recordings / "bag2")
+
+
 def test_a_damaged_video_is_named(folder):
     with pytest.raises(PstError, match=r"a11_s06_e01_sdepth\.mat is damaged"):
         pst("eval", folder)
@@ -99,12 +217,13 @@ def test_a_damaged_video_is_named(folder):
 def test_the_original_bin_files_read_like_the_mat_files(folder, tmp_path):
     depth = depth_video(cut_out("bend")[13:55]).transpose(2, 0, 1)
     np.concatenate([[len(depth), 320, 240], depth.ravel()]).astype("<u4").tofile(tmp_path / "a13_s01_e01_sdepth.bin")
-    original, mat = msr.find_videos(tmp_path, "all")[0], msr.Video(folder / "a13_s01_e01_sdepth.mat", "bend", 1)
+    original, mat = msr.find_videos(tmp_path, "all")[0], msr.find_videos(folder, "train")[2]
     assert np.array_equal(np.concatenate(original.frames()), np.concatenate(mat.frames()))
 
 
-def test_the_shipped_model_is_its_configurations_and_small():
-    assert dict(load_recipe("action").model).items() <= dict(model().info).items()
+@pytest.mark.parametrize("name", ["action", "action-asta", "lidar-seg", "lidar-flow"])
+def test_the_shipped_models_are_their_configurations_and_small(name):
+    assert dict(load_recipe(name).model).items() <= dict(model(name).info).items()
     assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 12e6
 
 

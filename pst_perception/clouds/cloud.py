@@ -93,9 +93,11 @@ class Cloud:
 
     def xyz(self, limit: int = MAX_POINTS) -> np.ndarray:
         """Coordinates (N, 3) as float32, valid or not, thinned evenly to at most `limit`."""
-        which = ... if self.points.size <= limit else _thinning(*self.points.shape, limit)
+        points = self.points
+        if points.size > limit:
+            points = points.reshape(-1).take(_thinning(points.size, limit))
         with np.errstate(over="ignore", invalid="ignore"):
-            return np.stack([self.points[axis][which].ravel() for axis in "xyz"], dtype=np.float32).T
+            return np.stack([points[axis] for axis in "xyz"], dtype=np.float32).reshape(3, -1).T
 
     def colours(self) -> np.ndarray:
         """Red, green and blue (N, 3), from 0 to 1."""
@@ -151,8 +153,7 @@ def _layout(message: Any) -> np.dtype:
 
 
 @lru_cache(4)
-def _thinning(height: int, width: int, limit: int) -> tuple[np.ndarray, np.ndarray]:
+def _thinning(size: int, limit: int) -> np.ndarray:
     """One point at random from each run of points, so that no scan pattern beats against the stride."""
-    step = -(-height * width // limit)
-    runs = height * width // step
-    return np.divmod(np.arange(runs) * step + np.random.default_rng(0).integers(step, size=runs), width)
+    step = -(-size // limit)
+    return np.arange(size // step) * step + np.random.default_rng(0).integers(step, size=size // step)

@@ -52,7 +52,9 @@ class PeopleFinder:
         return {number for number, track in self.tracks.items() if track.chosen}
 
     def warm_up(self) -> None:
-        self.update(np.ones((2, 3), np.float32), self.level, np.zeros(3), 0)
+        floor, pillar = np.mgrid[1:4:VOXEL, -1:1:VOXEL, -1:0], np.mgrid[2:2.2:VOXEL, 0:0.2:VOXEL, -1:1:VOXEL]
+        scene = np.concatenate([part.reshape(3, -1).T for part in (floor, pillar)], dtype=np.float32)
+        self.update(scene, self.level, np.zeros(3), 0)
 
     def update(
         self, points: np.ndarray, rotation: np.ndarray, sensor: np.ndarray, time: float
@@ -65,18 +67,18 @@ class PeopleFinder:
         keep, floor = clear_planes(voxels, weights)
         if floor is not None:
             self.level = levelling(floor)
-        blobs = Blobs(voxels[keep] @ self.level.T, weights[keep])
+        blobs = Blobs(voxels.compress(keep, 0) @ self.level.T, weights[keep])
         axes = self._locate(blobs, sensor, time)
         for number, axis in axes.items():
             track = self.tracks[number]
             track.place, track.seen = self._place(axis, sensor), time
             track.walked |= bool(np.linalg.norm(track.place - track.first_place) > WALK)
         self.tracks = {number: track for number, track in self.tracks.items() if time - track.seen <= self.patience}
-        owners = np.full(len(voxels), -1)
+        owners = np.full(len(voxels), -1, np.int16)
         if axes:
             owners[keep] = blobs.share_out(np.array(list(axes.values())))
         self._choose(sensor)
-        owners, chosen = owners[members], self.chosen
+        owners, chosen = owners.take(members), self.chosen
         return {number: np.flatnonzero(owners == i) for i, number in enumerate(axes) if number in chosen}
 
     def _locate(self, blobs: Blobs, sensor: np.ndarray, time: float) -> dict[int, np.ndarray]:

@@ -41,6 +41,6 @@ def ground_level(points: Tensor) -> Tensor:
 
 def place_features(points: Tensor) -> Tensor:
     """Of shuffled scans about the sensor, with x ahead and z up: height, range, and distance ahead and aside."""
-    flat = points[..., :2].abs()
+    flat, heights = points[..., :2].abs(), points[..., 2] - ground_level(points)
     distances = torch.cat([flat.norm(dim=-1, keepdim=True), flat], -1)
-    return torch.cat([(points[..., 2] - ground_level(points)).asinh()[..., None], (distances / 4).asinh()], -1)
+    return torch.cat([(heights.sign() * heights.abs().log1p())[..., None], (distances / 3).log1p()], -1)

@@ -32,6 +32,18 @@ class Window(NamedTuple):
         return cls(points, times, torch.cat([features, times[..., None] / length], 2))
 
 
+class _OfPhi(nn.Module):
+    """A linear map of φ. Its features are projected before they are gathered, once for each point."""
+
+    def __init__(self, channels: int, width: int) -> None:
+        super().__init__()
+        self.geometry, self.sharing = nn.Linear(4, width, bias=False), nn.Linear(channels, width, bias=False)
+
+    def forward(self, geometry: Tensor, features: Tensor, balls: Tensor) -> Tensor:
+        values = self.geometry(geometry)
+        return values + take(self.sharing(features), balls).to(values.dtype)
+
+
 class ASTAConv(nn.Module):
     """Offsets enter in units of the smallest radius, and frame distances as a share of the window."""
 
@@ -46,12 +58,10 @@ class ASTAConv(nn.Module):
         self.register_buffer("corners", corners, persistent=False)
         # A core point lies just on the edge of its anchors' balls, and so outside. Rounding must not decide that.
         self.register_buffer("radii", torch.linspace(*config.radius, frames) * (1 - 1e-4), persistent=False)
-        # The MLP's first layer and the attention are both linear in φ. Its features are projected before the gather.
-        self.parts = [widths[0], widths[-1] * config.attention]
-        self.geometry = nn.Linear(4, sum(self.parts), bias=False)
-        self.sharing = nn.Linear(channels, sum(self.parts), bias=False)
+        self.first = _OfPhi(channels, widths[0])
         self.mlp = nn.Sequential(NormReLU(widths[0]), *mlp(*widths))
         if config.attention:
+            self.direct = _OfPhi(channels, widths[-1])
             self.attention, self.attention_norm = nn.Linear(widths[-1], widths[-1], bias=False), Norm(widths[-1])
         self.across = mlp(4 * widths[-1], config.out) if config.anchors else nn.Identity()
 
@@ -64,11 +74,10 @@ class ASTAConv(nn.Module):
         places = take(torch.cat([window.points, window.times[..., None]], 2), balls)  # (B, A, K, 4)
         offsets = (places[..., :3] - anchors[:, :, None]) / self.config.radius[0]
         delays = (places[..., 3:] - times[..., None, None]).abs() / len(self.radii)
-        geometry = self.geometry(torch.cat([offsets, delays], 3) * found[..., None])
-        hidden, direct = (geometry + take(self.sharing(window.features), balls)).split(self.parts, 3)
-        hidden = self.mlp(hidden)
+        phi = torch.cat([offsets, delays], 3) * found[..., None], window.features, balls
+        hidden = self.mlp(self.first(*phi))
         if self.config.attention:
-            pooled = (hidden * self.attention_norm(direct + self.attention(hidden)).softmax(2)).sum(2)
+            pooled = (hidden * self.attention_norm(self.direct(*phi) + self.attention(hidden)).softmax(2)).sum(2)
         else:
             pooled = hidden.max(2).values
         return self.across((pooled * found).view(*core_times.shape, -1))

@@ -8,6 +8,7 @@ Values are float32 and finite, and indices int32. Only shapes are checked, so no
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import Any, Literal
@@ -32,10 +33,6 @@ def use_twin() -> Iterator[None]:
         yield
     finally:
         _twin_only.reset(token)
-
-
-def twin_in_use() -> bool:
-    return _twin_only.get()
 
 
 def farthest_points(points: Tensor, count: int) -> Tensor:
@@ -148,7 +145,12 @@ class _Interpolate(torch.autograd.Function):
 
 
 def _backend(tensor: Tensor) -> ModuleType:
-    return twin if _twin_only.get() else import_module(f"{__name__}.{tensor.device.type}")
+    return twin if _twin_only.get() else _kernels(tensor.is_cuda)
+
+
+@cache
+def _kernels(on_gpu: bool) -> ModuleType:
+    return import_module(f"{__name__}.{'cuda' if on_gpu else 'cpu'}")
 
 
 def _packed(tensor: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:

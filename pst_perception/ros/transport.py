@@ -9,10 +9,11 @@ from pathlib import Path
 import rclpy
 from ament_index_python.packages import get_package_prefix, get_package_share_directory
 from rclpy.executors import ExternalShutdownException
+from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-PROFILE_VARIABLES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")
+PROFILE_VARIABLES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")  # From Kilted on; before
 
 
 def executable(name: str) -> Path:
@@ -21,10 +22,11 @@ def executable(name: str) -> Path:
 
 def stay_on_this_host() -> None:
     """Give this process and its children a domain of their own, on loopback and shared memory only."""
-    for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_SUPER_CLIENT", "CYCLONEDDS_URI"):
+    for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_SUPER_CLIENT", "CYCLONEDDS_URI", *PROFILE_VARIABLES):
         os.environ.pop(name, None)
     profile = Path(get_package_share_directory("pst_perception"), "config", "fastdds_loopback.xml")
-    os.environ |= dict.fromkeys(PROFILE_VARIABLES, str(profile)) | {
+    os.environ |= {
+        PROFILE_VARIABLES[os.environ.get("ROS_DISTRO") in ("humble", "iron", "jazzy")]: str(profile),
         "RMW_IMPLEMENTATION": "rmw_fastrtps_cpp",
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
         "ROS_DOMAIN_ID": str(215 + os.getpid() % 17),  # The upper range that Linux leaves free, and robots seldom use
@@ -50,7 +52,7 @@ def ros_session(args: list[str] | None = None) -> Iterator[None]:
 class RosLog(logging.Handler):
     """Sends the package's log to a node's."""
 
-    def __init__(self, node: rclpy.node.Node) -> None:
+    def __init__(self, node: Node) -> None:
         super().__init__()
         self.logger = node.get_logger()
 

@@ -61,7 +61,7 @@ class ActionStream(Stream[Step]):
             self._cache.warm_up(info.points)
         else:
             self._whole(torch.zeros(1, info.window, info.points, 3))
-        self._new_finder().warm_up()
+        PeopleFinder(1, 1, 1, count()).warm_up()
         self.intake.warm_up()
 
     def finish(self) -> list[Step]:

@@ -12,6 +12,7 @@ from torch import Tensor
 from pst_perception.clouds.cloud import NO_LABEL
 from pst_perception.clouds.poses import Poses
 from pst_perception.clouds.sampling import heading, place_features, sample_order, turn
+from pst_perception.clouds.shape import shape_features
 from pst_perception.nn.blocks import Level, spread
 from pst_perception.nn.graphs import Graphed
 from pst_perception.stream.base import Stream
@@ -19,8 +20,19 @@ from pst_perception.stream.intake import Frame, Reading
 from pst_perception.stream.model import PointModel
 from pst_perception.stream.results import PointStep
 from pst_perception.stream.settings import PointSettings
+from pst_perception.stream.specs import PointSpec
 
 MARGIN = 1.0  # Metres of context that a half takes from the other
+
+
+def scan_features(spec: PointSpec, frame: Frame, reading: Reading, order: np.ndarray) -> np.ndarray:
+    """The input features (N, C) of the reading's points `order`."""
+    features = frame.cloud.features(spec.fields).take(reading.kept.take(order), 0)
+    if not spec.shape_features:
+        return features
+    upright = reading.points @ reading.pose[:3, :3].T.astype(np.float32)
+    shape = shape_features(upright, upright.take(order, 0), heading(reading.pose, frame.cloud.frame_id))
+    return np.column_stack([features, shape])
 
 
 @dataclass
@@ -58,6 +70,8 @@ class PointStream(Stream[PointStep]):
         part = _Part(slice(None), points, np.zeros((info.points, info.field_channels), np.float32))
         self._run([(part, np.eye(4))] * info.window, "", points)
         self.intake.warm_up()
+        if info.shape_features:
+            shape_features(points, points, 0)
 
     def finish(self) -> list[PointStep]:
         return self.abandon()
@@ -70,25 +84,25 @@ class PointStream(Stream[PointStep]):
     def _take(self, frame: Frame) -> list[PointStep]:
         info = self.model.info
         with self.health.timing("decode"):
-            reading, fields = self.intake.read(frame), frame.cloud.features(info.fields)
+            reading = self.intake.read(frame)
             if len(reading.points) < self.settings.min_points:
                 self.health.status = f"too few points in range: a cloud needs min_points = {self.settings.min_points}"
                 return []
             self._follow(frame)
             left = reading.points @ reading.pose[1, :3].astype(np.float32) if info.halves else None
             sides = [(slice(None), None)] if left is None else [(left > 0, left > -MARGIN), (left <= 0, left < MARGIN)]
-            parts = [self._sample(reading, fields, *side) for side in sides]
+            parts = [self._sample(frame, reading, *side) for side in sides]
         self._window.append(_Scan(frame, reading, parts))
         self._fresh, self._count = True, self._count + 1
         return []
 
-    def _sample(self, reading: Reading, fields: np.ndarray, members: Any, context: np.ndarray | None) -> _Part:
+    def _sample(self, frame: Frame, reading: Reading, members: Any, context: np.ndarray | None) -> _Part:
         count = self.model.info.points
         if context is None or not context.any():
             order = sample_order(len(reading.points), count, self._count)
         else:
             order = np.flatnonzero(context)[sample_order(int(context.sum()), count, self._count)]
-        return _Part(members, reading.points.take(order, 0), fields.take(reading.kept.take(order), 0))
+        return _Part(members, reading.points.take(order, 0), scan_features(self.model.info, frame, reading, order))
 
     def _infer(self) -> list[PointStep]:
         """Only the newest scan gets a result."""

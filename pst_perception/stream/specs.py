@@ -11,7 +11,7 @@ from pst_perception.nn.points import AstaPointNet, PointNet, PstPointNet
 
 IDLE, UNKNOWN = BACKGROUND = ("idle", "unknown")
 FIELD_WIDTHS = {"x": 0, "y": 0, "z": 0, "rgb": 3, "intensity": 1}  # As input features
-PLACE_FEATURES = 4
+PLACE_FEATURES, SHAPE_FEATURES = 4, 17
 
 
 class Spec(Strict):
@@ -72,6 +72,7 @@ class PointSpec(Spec):
     network: PointNetwork
     fields: tuple[Literal["x", "y", "z", "rgb", "intensity"], ...] = ("x", "y", "z")
     place_features: bool = False  # Height over the ground, range, and the distances ahead and aside are inputs.
+    shape_features: bool = False  # So is the whole scan's fine shape around each sampled point.
     halves: bool = False  # The scene's left and right half are sampled and run apart.
 
     @model_validator(mode="after")
@@ -82,7 +83,8 @@ class PointSpec(Spec):
 
     @property
     def field_channels(self) -> int:
-        return sum(FIELD_WIDTHS[name] for name in self.fields)
+        """The input features that are taken from a scan when it is sampled."""
+        return sum(FIELD_WIDTHS[name] for name in self.fields) + SHAPE_FEATURES * self.shape_features
 
 
 class PointInfo(PointSpec):

@@ -154,6 +154,6 @@ def train(
     record: dict[str, Any] = {"epochs": history, "validation": task.validate()}
     if held_out:
         info = info.model_copy(update={"temperature": task.calibrate()})
-        if recipe.refit:
-            task, record["refit_epochs"] = run.fit(lambda: ActionTask(recipe, info, store, []), recipe, "refit")
+        if recipe.refit_epochs:
+            task, record["refit_epochs"] = run.refit(task, lambda: ActionTask(recipe, info, store, []), recipe)
     return ActionModel("trained", info, task.network), record | {"temperature": info.temperature}

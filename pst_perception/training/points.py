@@ -109,7 +109,12 @@ def read_scans(
     if not flow and not classes:
         raise PstError("the data don't name their labels. List the names in the configuration, as `classes`.")
     info = PointInfo(**dict(recipe.model), classes=() if flow else classes)
-    key = fingerprint(files, topic, settings, info.model_dump(include={"task", "classes", "fields", "points", "rate"}))
+    key = fingerprint(
+        files,
+        topic,
+        settings,
+        info.model_dump(include={"task", "classes", "fields", "shape_features", "points", "rate"}),
+    )
     return info, FrameStore(run.cache, key, lambda: scans.prepare(sources, info, settings), run.device)
 
 
@@ -126,6 +131,6 @@ def train(recipe: PointRecipe, info: PointInfo, store: FrameStore, run: Run) -> 
     held_out = hold_out(store, recipe.validation_drives)
     task, history = run.fit(lambda: PointTask(recipe, info, store, held_out), recipe, "fit")
     record: dict[str, Any] = {"epochs": history, "validation": task.validate()}
-    if held_out and recipe.refit:
-        task, record["refit_epochs"] = run.fit(lambda: PointTask(recipe, info, store, []), recipe, "refit")
+    if held_out and recipe.refit_epochs:
+        task, record["refit_epochs"] = run.refit(task, lambda: PointTask(recipe, info, store, []), recipe)
     return PointModel("trained", info, task.network), record

@@ -48,8 +48,8 @@ class ScanAugmentation(Strict):
 
 class Recipe(Strict):
     start_from: str | None = None  # A model to take the weights from, and `model` too if that is left out
-    refit: bool = False  # After validating, train again with the validation data too.
     epochs: PositiveInt
+    refit_epochs: NonNegativeInt = 0  # After validating, train on for so long with the validation data too.
     epoch_steps: PositiveInt | None = None  # By default, an epoch has as many windows as the recordings do.
     batch: int = Field(16, ge=2)  # For each process
     optimizer: Literal["adamw", "sgd"] = "adamw"
@@ -59,7 +59,7 @@ class Recipe(Strict):
     decay_epochs: tuple[int, ...] = ()  # At each, the rate is multiplied by `decay`,
     decay_windows: PositiveInt | None = None  # or after every so many windows. With neither, it follows a cosine.
     decay: PositiveFloat = 0.1
-    precision: Literal["mixed", "float32"] = "mixed"  # Mixed is bfloat16, on a GPU that has it.
+    precision: Literal["mixed", "float32"] = "mixed"  # Mixed is bfloat16, where the hardware has it.
 
 
 class ActionRecipe(Recipe):

@@ -71,6 +71,18 @@ class Run:
     def rank(self) -> int:
         return distributed.get_rank() if distributed.is_initialized() else 0
 
+    def refit(self, fitted: Task, make_task: Callable[[], T], recipe: Recipe) -> tuple[T, History]:
+        """Train on from a fitted task's weights, through the whole schedule again at half the rate."""
+
+        def continued() -> T:
+            task = make_task()
+            task.network.load_state_dict(fitted.network.state_dict())
+            return task
+
+        warm_up = recipe.warm_up_epochs * recipe.refit_epochs / recipe.epochs
+        changes = {"epochs": recipe.refit_epochs, "warm_up_epochs": warm_up, "learning_rate": recipe.learning_rate / 2}
+        return self.fit(continued, recipe.model_copy(update=changes), "refit")
+
     def fit(self, make_task: Callable[[], T], recipe: Recipe, stage: str) -> tuple[T, History]:
         """Train, from the stage's checkpoint if there is one. Each epoch has a seed, so a break changes nothing."""
         from torch.utils.tensorboard import SummaryWriter  # Slow to import
@@ -92,7 +104,9 @@ class Run:
             else SummaryWriter(self.folder / "logs" / stage, purge_step=len(history) + 1) as board
         ):
             for epoch in range(len(history) + 1, recipe.epochs + 1):
-                torch.manual_seed(int(np.random.SeedSequence([self.seed, self.rank, epoch]).generate_state(1)[0]))
+                torch.manual_seed(
+                    int(np.random.SeedSequence([self.seed, self.rank, epoch, len(stage)]).generate_state(1)[0])
+                )
                 for _ in range(trainer.epoch_steps):
                     trainer.step()
                     self.progress.advance(bar)

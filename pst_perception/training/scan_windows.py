@@ -20,6 +20,12 @@ BEAM = math.radians(0.42)  # Between two beams of a 64-beam sensor
 Batch = tuple[tuple[Tensor, ...], Tensor]
 
 
+def _slope(points: Tensor) -> Tensor:
+    """Nearly the elevation, in radians, plus 2 to keep it positive."""
+    x, y, z = points.unbind(-1)
+    return z * (x * x + y * y + z * z + 1e-6).rsqrt() + 2
+
+
 class ScanSampler:
     """Draws windows that end with one of the scans `rows` of the store."""
 
@@ -39,12 +45,16 @@ class ScanSampler:
     def pick(self, shape: Sequence[int]) -> Tensor:
         return self.rows[self.random(shape, 0, len(self.rows)).long().clamp(max=len(self.rows) - 1)]
 
-    def load(self, rows: Tensor, newest: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Twice the points of scans (..., L, 1) and where their sensors stood, in the newest's heading; the rest."""
+    def load(self, rows: Tensor, newest: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Twice the points of scans (..., L, 1), and where their sensors stood, in the newest's heading.
+
+        Then the points' last column, and their numbers in the store.
+        """
         size = self.store.frames.shape[1]
         points = torch.arange(2 * self.info.points, device=self.device) + torch.randint(size, (1,), device=self.device)
-        data, angle = self.store.take(rows, points % size), -self.heading[newest]
-        return turn(data[..., :3], angle), turn(self.origin[rows] - self.origin[newest], angle), data[..., 3:]
+        numbers, angle = rows * size + points % size, -self.heading[newest]
+        xyz, last = self.store.points(numbers, slice(3)), self.store.points(numbers, slice(-1, None))
+        return turn(xyz, angle), turn(self.origin[rows] - self.origin[newest], angle), last[..., 0], numbers[..., None]
 
     def distortion(self, shape: Sequence[int], limits: ScanAugmentation, spin: Any = False) -> Any:
         """A random linear map of points, which leaves a street about along x unless it spins."""
@@ -61,10 +71,10 @@ class ScanSampler:
     def visible(self, points: Tensor, limits: ScanAugmentation) -> Tensor:
         """Which points (B, ..., 3) a lesser sensor would see."""
         shape = (len(points),) + (1,) * (points.ndim - 4)
-        x, y, z = points.unbind(-1)
+        x, y, _ = points.unbind(-1)
         every = torch.where(self.random(shape) < limits.fewer_beams, 2 + 2 * (self.random(shape) < 0.3), 1)
-        seen = (z.atan2(x.hypot(y)) / BEAM).floor() % every == 0
-        seen &= (self.random(shape) >= limits.fewer_beams / 2) | (y.atan2(x).abs() < self.random(shape, 1, 2))
+        seen = (_slope(points) / BEAM).int() & every - 1 == 0
+        seen &= (self.random(shape) >= limits.fewer_beams / 2) | (x > y.abs() * self.random(shape, -0.5, 0.6))
         return seen & (y * (self.random(shape) - 0.5).sign() > -MARGIN) if self.info.halves else seen
 
     def choose(self, keep: Tensor, *values: Tensor) -> list[Tensor]:
@@ -86,20 +96,23 @@ class ScanSampler:
         scenes = 4 if limits.paste else 2 if limits.mix else 1
         newest, one = self.pick((batch, scenes)), (batch, 1)
         known = torch.where(self.random(one) < limits.no_poses / 2, 0, self.position[newest])  # As at a fresh start
-        points, origins, rest = self.load(newest - self.ages.minimum(known), newest)
+        points, origins, labels, numbers = self.load(newest - self.ages.minimum(known), newest)
         scene = torch.arange(scenes, device=self.device)[:, None, None]
         distort = self.distortion((batch, scenes), limits, spin=scene > 1)
         points, origins = distort(points), distort(origins) * (self.random(one) >= limits.no_poses)[..., None]
 
-        x, y, z = points.unbind(-1)
-        sector = (y.atan2(x) + self.random(one, 0, 2 * math.pi)) % (2 * math.pi) < self.random(one, 1, 4)
-        band = (z.atan2(x.hypot(y)) / self.random(one, 0.06, 0.16) + self.random(one, 0, 2)).floor() % 2 == 0
+        x, y, _ = points.unbind(-1)
+        begin = self.random(one, 0, 2 * math.pi)
+        end = begin + self.random(one, 1, math.pi)
+        sector = (y * begin.cos() > x * begin.sin()) & (y * end.cos() < x * end.sin())
+        band = (_slope(points) / self.random(one, 0.06, 0.16)).int() & 1 == 0
         second = torch.where(self.random(one) < 0.7, sector, band) & (self.random(one) < limits.mix)
-        extra = pasted[rest[..., -1].long()] & (self.random((batch, scenes)) < 0.6)
+        extra = pasted[labels.long()] & (self.random((batch, scenes)) < 0.4)
         keep = torch.where(scene > 1, extra, second == (scene == 1)) & self.visible(points, limits)
 
-        parts = (part.movedim(1, 3).flatten(2, 3) for part in (keep, points, points + origins, rest))
-        about_sensor, points, rest = self.choose(*parts)
+        parts = (part.movedim(1, 3).flatten(2, 3) for part in (keep, points, points + origins, numbers))
+        about_sensor, points, numbers = self.choose(*parts)
+        rest = self.store.points(numbers[..., 0], slice(3, None))
         points = points + torch.randn_like(points) * limits.noise * self.random((batch,))[..., None]
         angle = self.random((batch,), 0, 2 * math.pi) * limits.mirror
         return self.inputs(points, about_sensor, rest, angle), rest[:, -1, :, -1].long()
@@ -109,8 +122,9 @@ class ScanSampler:
         shape, rate = (batch,), self.info.rate
         newest = self.pick(shape)
         rows = newest - self.ages.minimum(self.position[newest])
-        points, origins, rest = self.load(rows, newest)
-        points, rest = self.choose(self.visible(points, limits), points, rest)
+        points, origins, _, numbers = self.load(rows, newest)
+        points, numbers = self.choose(self.visible(points, limits), points, numbers)
+        rest = self.store.points(numbers[..., 0], slice(3, None))
 
         speed = self.random(shape, -0.1, 1).clamp(min=0) * limits.speed / rate
         velocity = turn(torch.cat([speed, 0 * speed, 0 * speed], 2)[:, None], self.random(shape, -0.1, 0.1))

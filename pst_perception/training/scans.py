@@ -13,6 +13,7 @@ from pst_perception.errors import PstError
 from pst_perception.stream.base import Stream
 from pst_perception.stream.intake import Frame, Reading
 from pst_perception.stream.model import PointModel
+from pst_perception.stream.points import scan_features
 from pst_perception.stream.settings import PointSettings
 from pst_perception.stream.specs import PointInfo
 from pst_perception.training.store import Item
@@ -35,8 +36,12 @@ class Preparing(Stream[Item]):
             return []
         self._follow(frame)
         order = sample_order(len(reading.points), SPARE * self.info.points, len(self._poses))
-        points, kept, pose = reading.points[order], reading.kept[order], reading.pose
-        columns = points @ pose[:3, :3].T, cloud.features(self.info.fields)[kept], *self._truth(frame, reading, order)
+        points, pose = reading.points[order], reading.pose
+        columns = (
+            points @ pose[:3, :3].T,
+            scan_features(self.info, frame, reading, order),
+            *self._truth(frame, reading, order),
+        )
         self._poses.append(pose)
         facts = {
             "drive": self.name,

@@ -49,8 +49,16 @@ class FrameStore:
     def on_device(self) -> bool:
         return self.frames.device.type == self.device.type
 
-    def take(self, *indices: Tensor) -> Tensor:
-        return self.frames[tuple(index.to(self.frames.device) for index in indices)].to(self.device)
+    def take(self, rows: Tensor) -> Tensor:
+        """Whole frames."""
+        return self._select(self.frames, rows)
+
+    def points(self, numbers: Tensor, columns: slice) -> Tensor:
+        """Single points, numbered through all frames."""
+        return self._select(self.frames.flatten(0, 1)[:, columns], numbers)
+
+    def _select(self, values: Tensor, indices: Tensor) -> Tensor:
+        return values[indices.to(values.device)].to(self.device)
 
 
 def _write(prepared: Iterable[Item], index: Path, values: Path) -> None:

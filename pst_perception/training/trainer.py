@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,6 +12,10 @@ from pst_perception.training.recipe import Recipe
 from pst_perception.training.store import FrameStore
 
 GRAPH_AFTER = 3  # Steps that run one kernel at a time, so that all is compiled and allocated
+
+
+def _has_bfloat16(on_gpu: bool) -> bool:
+    return torch.cuda.get_device_capability()[0] >= 8 if on_gpu else "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 
 
 class Task(ABC):
@@ -54,7 +59,7 @@ class Trainer:
                 {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
             ]
             self.optimizer = torch.optim.AdamW(groups, self.rate, fused=True, capturable=self.on_gpu)
-        self.mixed = recipe.precision == "mixed" and self.on_gpu and torch.cuda.get_device_capability()[0] >= 8
+        self.mixed = recipe.precision == "mixed" and _has_bfloat16(self.on_gpu)
         self.steps = 0
         self.until_graph = GRAPH_AFTER if self.on_gpu and task.store.on_device and self.ranks == 1 else math.inf
         self.graph: torch.cuda.CUDAGraph | None = None

@@ -13,7 +13,7 @@ from pst_perception.training.recipe import Augmentation
 from pst_perception.training.store import FrameStore
 from pst_perception.training.takes import Take
 
-STILL_SHARE = 0.12  # Of the windows, for a model with background outputs. Half of these are set walking.
+STILL_SHARE = 0.1  # Of the windows, for a model with background outputs. Half of these are set walking.
 
 
 class WindowSampler:
@@ -51,18 +51,20 @@ class WindowSampler:
         action = label < len(self.info.classes)
         first, last = torch.where(action, first, 0), torch.where(action, last, end)
         start = first - reach + (last - first + reach) * (uniform(end, 0, 0.5) + uniform(end, 0, 0.5))
+        start = torch.where(action, start, uniform(end, 0, 1) * (end - reach))
         still = chance(end, STILL_SHARE)
         start = torch.where(still, torch.where(chance(end, 0.5), first - reach - 2, last + 2), start)
         times = start + steps
         times = torch.where(times < 0, _rock(times, first - 2), times)
         times = torch.where(times > end, end - _rock(times - end, end - last - 2), times)
 
-        # A window that holds too little of its action to tell it counts as unknown.
+        # A window that holds too little of its action to tell it counts as unknown, or with next to none as idle.
         seen = ((start + reach).minimum(last) - start.maximum(first)) / reach.minimum(last - first + 1)
         sure = torch.where(action, ((seen - 0.25) / 0.35).clamp(0, 1), 1)
         walking = still & chance(end, 0.5)
         idle, unknown = (self._target(name) for name in (IDLE, UNKNOWN))
-        target = torch.where(still, torch.where(walking, unknown, idle), sure * target + (1 - sure) * unknown)
+        doubt = torch.where(seen < 0.1, idle, unknown)
+        target = torch.where(still, torch.where(walking, unknown, idle), sure * target + (1 - sure) * doubt)
         windows = set_walking(self._gather(offset, times), walking, seconds)
         return augment(windows, self.info.points, seconds, limits), target[:, 0]
 

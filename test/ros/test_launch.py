@@ -18,14 +18,14 @@ from std_msgs.msg import Header
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.ros.client import START_UP, Client
 
-from helpers import cloud_bag, cut_out, serialised, stamped
+from helpers import cloud_bag, cut_out, drive, serialised, stamped
 
 needs_launch = pytest.mark.skipif(not shutil.which("ros2"), reason="needs ros2 launch, which the PyPI wheels lack")
 
 
 @contextmanager
-def launched(tmp_path, *arguments, namespace="/pst"):
-    command = ["ros2", "launch", "pst_perception", "action.launch.py", *arguments]
+def launched(tmp_path, *arguments, namespace="/pst", task="action"):
+    command = ["ros2", "launch", "pst_perception", f"{task}.launch.py", *arguments]
     with (tmp_path / "log").open("w") as log:
         process = subprocess.Popen(command, stdout=log, stderr=log, cwd=tmp_path, start_new_session=True)
     client = Client(process, namespace)
@@ -67,6 +67,20 @@ def test_a_wrong_argument_ends_the_launch(tmp_path, argument, cause):
     with launched(tmp_path, argument) as client:
         client.process.wait(90)
     assert cause in (tmp_path / "log").read_text()
+
+
+@needs_launch
+@pytest.mark.parametrize(
+    ("task", "topic", "field"), [("segmentation", "labeled_points", "label"), ("flow", "flow", "flow_x")]
+)
+def test_the_point_nodes_launch_and_sensor_msgs_py_reads_them(tmp_path, task, topic, field):
+    point_cloud2 = pytest.importorskip("sensor_msgs_py.point_cloud2")
+    bag = cloud_bag(tmp_path / "bag", [cloud for cloud, _ in drive()], ["/recorded"])
+    with launched(tmp_path, f"bag:={bag}", task=task) as client:
+        client.listen(PointCloud2, f"/pst/{topic}")
+        client.wait(lambda: client.heard[topic], "a result", START_UP)
+    message = client.heard[topic][0]
+    np.testing.assert_array_equal(point_cloud2.read_points(message)[field], Cloud.from_message(message).field(field))
 
 
 def test_clouds_pass_to_and_from_sensor_msgs_py():

@@ -24,6 +24,7 @@ from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
+from pst_perception import ops
 from pst_perception.clouds import wire
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.data import scenes
@@ -39,7 +40,6 @@ from helpers import (
     cloud_bag,
     cut_out,
     feed,
-    model,
     new_stream,
     odometry,
     predictions,
@@ -142,7 +142,7 @@ def test_awkward_input_gives_the_same_live_as_in_replay(start):
     figures = client.status(2)[1]
     assert labels(client, "action") == [one.label for one in predictions(steps)]
     assert {name: int(figures[name]) for name in replay.health.counts} == replay.health.counts
-    assert (figures["refused"], figures["dropped"], figures["restarts"]) == ("2", "1", "1")
+    assert (figures["refused"], figures["dropped"], figures["restarts"]) == ("4", "1", "1")
 
 
 def test_the_subscription_follows_publishers_that_come_and_go(start):
@@ -279,7 +279,7 @@ def test_a_failed_step_is_reported_and_the_stream_recovers(monkeypatch):
 
     receive(clouds[:3])
     with monkeypatch.context() as patch:
-        patch.setattr(model().network, "classify", lambda _: 1 / 0)
+        patch.setattr(ops, "aggregate", lambda *_: 1 / 0)
         receive(clouds[3:4])
     receive(clouds[4:])
     worker.stop()

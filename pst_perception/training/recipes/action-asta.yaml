@@ -17,7 +17,7 @@ model:
 augmentation:
   {mirror: true, stretch: 0.12, size: 0.2, yaw: 40, pitch: 15, roll: 8, tempo: 1.4, noise: 0.03, drift: 0.4, mishaps: 0.1}
 validation_subjects: [5]
-refit: true
+refit_epochs: 4
 simulated_takes: 12
 simulated_share: 0.15
 epochs: 30

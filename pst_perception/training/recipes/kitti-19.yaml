@@ -4,4 +4,6 @@ classes: [car, bicycle, motorcycle, truck, other-vehicle, person, bicyclist, mot
           other-ground, building, fence, vegetation, trunk, terrain, pole, traffic-sign]
 augmentation:
   paste: [bicycle, motorcycle, truck, other-vehicle, person, bicyclist, motorcyclist, pole, traffic-sign]
+epochs: 30
 epoch_steps: null
+batch: 8

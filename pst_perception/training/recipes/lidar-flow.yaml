@@ -22,9 +22,9 @@ model:
 augmentation:
   {mirror: true, size: 0.15, yaw: 10, spin: 0.2, tilt: 1, noise: 0.01, fewer_beams: 0.1, no_poses: 0.8, simulated_motion: 0.5}
 validation_drives: []
-epochs: 30
-epoch_steps: 200
-batch: 8
+epochs: 10
+epoch_steps: 300
+batch: 4
 learning_rate: 0.004
 weight_decay: 0.02
-warm_up_epochs: 2
+warm_up_epochs: 1

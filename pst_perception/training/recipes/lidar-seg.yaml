@@ -3,13 +3,14 @@ model:
   task: segmentation
   rate: 10
   window: 3
-  points: 16384
+  points: 8192
   place_features: true
+  shape_features: true
   network:
     family: pstnet
     dropout: 0.1
     layers:
-      - &conv {mid: 32, out: 32, radius: 0.45, spatial_stride: 4, neighbours: 16}
+      - &conv {mid: 32, out: 32, radius: 0.5, spatial_stride: 4, neighbours: 16}
       - {<<: *conv, mid: 32, out: 48, radius: 0.8, spatial_stride: 1, frames: 3, anchor: last}
       - {<<: *conv, mid: 64, out: 96, radius: 1.8}
       - {<<: *conv, mid: 96, out: 128, radius: 4.0}
@@ -32,9 +33,10 @@ augmentation:
   mix: 0.6
   paste: [pole, vehicle, person]
 validation_drives: []
-epochs: 30
+class_balance: 0.2
+epochs: 10
 epoch_steps: 150
-batch: 4
+batch: 2
 learning_rate: 0.004
 weight_decay: 0.05
-warm_up_epochs: 2
+warm_up_epochs: 1
