@@ -4,9 +4,11 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 from pst_perception import ops
+from pst_perception.ops.cpu import set_threads
 from pst_perception.ops.device import cuda_problem
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -26,6 +28,14 @@ def kitti(data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("kitti")
     subprocess.run(["tar", "xf", data / "semantickitti/08.tar.xz", "-C", folder], check=True)
     return folder
+
+
+@pytest.fixture(autouse=True)
+def threads():
+    """Commands set how many cores they use, and rounding depends on that."""
+    count = torch.get_num_threads()
+    yield
+    set_threads(count)
 
 
 @pytest.fixture(params=["cpu", "cuda"])

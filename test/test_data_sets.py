@@ -115,7 +115,9 @@ def test_semantic_kittis_poses_classes_and_flow(kitti):
     classes, (sequence,) = sets.find_drives(kitti, "test", list(semantic_kitti.NINETEEN), flow=True)
     (first, start), (second, pose), *_ = sequence.scans()
     assert len(classes) == 19
-    assert classes[np.bincount(first.field("label"))[:19].argmax()] == "sidewalk"
+    raw = np.fromfile(kitti / "sequences/08/labels/000000.label", "<u2")[::2]
+    for number, name in ((48, "sidewalk"), (71, "trunk"), (252, "car")):
+        assert set(first.field("label")[raw == number]) == {classes.index(name)}
     assert_allclose(pose[:3, 3] - start[:3, 3], [0.75, 0, 0], atol=0.05)
     assert np.isnan(flow_of(first)).all()
     still, moving = (flow_of(second)[second.field("moving") == value] for value in (0, 1))

@@ -90,7 +90,7 @@ class FlowScore:
             error = np.linalg.norm(guess - true, axis=1)
             share = error / (np.linalg.norm(true, axis=1) + 1e-4)
             rates = (error < 0.05) | (share < 0.05), (error < 0.1) | (share < 0.1), (error > 0.3) | (share > 0.1)
-            values = np.stack([np.ones_like(error), error, *rates], 1)
+            values = np.stack([np.ones_like(error), error, *rates], 1, dtype=float)
             self.sums["all", method] += values.sum(0)
             self.sums["moving", method] += values[moving].sum(0)
         return truth

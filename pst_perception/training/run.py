@@ -104,9 +104,8 @@ class Run:
             else SummaryWriter(self.folder / "logs" / stage, purge_step=len(history) + 1) as board
         ):
             for epoch in range(len(history) + 1, recipe.epochs + 1):
-                torch.manual_seed(
-                    int(np.random.SeedSequence([self.seed, self.rank, epoch, len(stage)]).generate_state(1)[0])
-                )
+                seeds = np.random.SeedSequence([self.seed, self.rank, epoch, len(stage)])
+                torch.manual_seed(int(seeds.generate_state(1)[0]))
                 for _ in range(trainer.epoch_steps):
                     trainer.step()
                     self.progress.advance(bar)

@@ -11,18 +11,17 @@ model:
     hidden: 256
     dropout: 0.3
     layers:
-      - {cores: 512, mlp: [32, 32], out: 64, radius: [0.12, 0.15]}
-      - {cores: 192, mlp: [64, 64], out: 128, radius: [0.24, 0.3]}
-      - {cores: 48, mlp: [128, 128], out: 256, radius: [0.48, 0.6]}
+      - {cores: 256, mlp: [32, 32], out: 64, radius: [0.12, 0.15]}
+      - {cores: 80, mlp: [64, 64], out: 128, radius: [0.24, 0.3]}
+      - {cores: 20, mlp: [128], out: 256, radius: [0.48, 0.6]}
 augmentation:
-  {mirror: true, stretch: 0.12, size: 0.2, yaw: 40, pitch: 15, roll: 8, tempo: 1.4, noise: 0.03, drift: 0.4, mishaps: 0.1}
-validation_subjects: [5]
-refit_epochs: 4
+  {mirror: true, stretch: 0.12, size: 0.15, yaw: 30, pitch: 10, roll: 6, tempo: 1.4, noise: 0.02, drift: 0.15, mishaps: 0.05}
+validation_subjects: [2]
 simulated_takes: 12
-simulated_share: 0.15
-epochs: 30
-batch: 32
-learning_rate: 0.003
+simulated_share: 0.12
+epochs: 12
+refit_epochs: 20
+epoch_steps: 250
+learning_rate: 0.004
 weight_decay: 0.05
-warm_up_epochs: 3
 label_smoothing: 0.1
