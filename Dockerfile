@@ -5,7 +5,8 @@ SHELL ["/bin/bash", "-c"]
 WORKDIR /workspace
 
 COPY package.xml requirements.txt src/pst_perception/
-RUN apt-get update && rosdep update && rosdep install --from-paths src --ignore-src -y && rm -rf /var/lib/apt/lists/*
+RUN apt-get update && rosdep update && rosdep install --from-paths src --ignore-src --skip-keys rviz2 -y \
+ && rm -rf /var/lib/apt/lists/*
 RUN python3 -m venv --system-site-packages /opt/venv \
  && /opt/venv/bin/pip install --no-cache-dir -r src/pst_perception/requirements.txt "numpy<2" \
  && cuda=$(/opt/venv/bin/python -c 'import torch; print(torch.version.cuda[:2])') \

@@ -3,8 +3,9 @@
   <name>pst_perception</name>
   <version>0.1.0</version>
   <description>
-    Streaming action recognition on PointCloud2 with PSTNet. The code is Apache-2.0. The shipped weights
-    were trained on MSR-Action3D, research data that states no licence: treat them as for research use.
+    Streaming action recognition, segmentation and scene flow on PointCloud2, with PSTNet and ASTA3DCNN.
+    The code is Apache-2.0. The shipped weights come from research data and keep its terms: MSR-Action3D states
+    no licence, so treat the action models as for research use; SemanticKITTI is non-commercial and share-alike.
   </description>
   <maintainer email="maintainers@example.invalid">The pst_perception maintainers</maintainer>
   <license file="LICENSE">Apache-2.0</license>
@@ -27,11 +28,13 @@
   <exec_depend>ros2launch</exec_depend>
   <exec_depend>rosgraph_msgs</exec_depend>
   <exec_depend>rosidl_default_runtime</exec_depend>
+  <exec_depend>rviz2</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
+  <!-- torch and the other libraries in requirements.txt come from pip; see docs/install.md. -->
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>

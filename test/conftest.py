@@ -32,10 +32,11 @@ def kitti(data, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def threads():
-    """Commands set how many cores they use, and rounding depends on that."""
+    """Commands set how many cores they use and whether TF32, and rounding depends on both."""
     count = torch.get_num_threads()
     yield
     set_threads(count)
+    torch.backends.cuda.matmul.allow_tf32 = False
 
 
 @pytest.fixture(params=["cpu", "cuda"])

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pst_perception.clouds.wire import SECOND
-from pst_perception.data.labels import Span, fit_spans, read_labels
+from pst_perception.data.labels import Span, fit_spans, read_labels, respell
 from pst_perception.errors import PstError
 from pst_perception.evaluation.action import Outcome, score, score_events
 from pst_perception.stream.model import Model
@@ -88,7 +88,7 @@ def test_a_labels_file_and_a_page_in_which_names_stay_text(tmp_path):
     st.booleans(),
 )
 def test_labels_as_people_save_them(tmp_path_factory, delimiter, order, newline, lead, case, comma):
-    rows = [[case(name) for name in ("start", "end", "label")], ["3.25", "4", " 挥手"], ["0.5", "2.0", "Wave"]]
+    rows = [[case(name) for name in ("start", "end", "label")], ["3.25E+00", "4", " 挥手"], ["0.5", "2.0", "Wave"]]
     if comma:
         rows = [[f'"{cell.replace(".", ",")}"' for cell in row] for row in rows]
     path = tmp_path_factory.mktemp("labels") / "labels.csv"
@@ -103,6 +103,8 @@ def test_labels_as_people_save_them(tmp_path_factory, delimiter, order, newline,
         ("1,2,", "line 2: the label is missing"),
         ("nan,2,a", "line 2: 'nan' is no time"),
         ('"1,250",2000,a', "decimals or thousands"),
+        ("1.7E+09,1.8E+09,a", "is no time"),
+        ("1,2,\x1b[32ma", "control character"),
         ("2,1,a", "line 2: the end"),
         ("1,3,a\n2,4,b", "line 3 overlaps .* line 2"),
         ("", "no rows"),
@@ -112,6 +114,11 @@ def test_unclear_labels_are_named_by_line(tmp_path, rows, cause):
     (path := tmp_path / "labels.csv").write_text(f"start,end,label\n{rows}")
     with pytest.raises(PstError, match=cause):
         read_labels(path)
+
+
+def test_labels_that_differ_only_in_case_are_one_class():
+    spans = respell([Span(0, 1, "WAVE"), Span(1, 2, "Idle"), Span(2, 3, "bow")], ["idle", "Wave", "wave"])
+    assert [span.label for span in spans] == ["Wave", "idle", "bow"]
 
 
 def test_times_may_count_from_the_start_of_the_bag():

@@ -42,7 +42,7 @@ def evaluate(
     html = report / "index.html" if report else None
     for path, other in ((json_file, html), (html, json_file)):
         if path:
-            check_output(path, force, [data, labels, other, params_file, Path(model) if model else None])
+            check_output(path, force, [data, labels, other, params_file, o.model_file(model)])
     bag = None if sets.has_videos(data) or sets.has_drives(data) else Bag(data)
     parameters = o.read_parameters(params_file, param)
     task = load_model(model or str(parameters.get("model", "action"))).info.task
@@ -73,9 +73,11 @@ def _actions(
     stream: Any, data: Bag | Path, topic: str | None, labels: Path | None, split: str, protocol: str, scene: Any
 ) -> tuple[dict[str, Any], Outcome]:
     from pst_perception.data import scenes, sets
+    from pst_perception.data.labels import respell
     from pst_perception.data.replay import feed, replay
     from pst_perception.data.truth import bag_spans
     from pst_perception.evaluation import action
+    from pst_perception.stream.specs import BACKGROUND
 
     if isinstance(data, Path):
         spans, videos = list[action.Span](), sets.find_videos(data, split, protocol)[1]
@@ -85,7 +87,7 @@ def _actions(
         steps = feed(action.clouds_of(scenes.play(videos, scene), spans), stream)
     else:
         topic = data.cloud_topic(topic)
-        (spans,) = bag_spans([data], topic, [labels] if labels else [])
+        spans = respell(bag_spans([data], topic, [labels] if labels else [])[0], stream.model.info.classes + BACKGROUND)
         action.check_labels(spans, stream.model.info.classes)
         steps = replay(data, topic, stream)
     with o.progress() as progress:

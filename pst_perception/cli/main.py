@@ -1,6 +1,7 @@
 """The `pst` command."""
 
 import logging
+import sys
 
 import typer
 
@@ -26,6 +27,7 @@ app.command("doctor")(doctor.doctor)
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logging.basicConfig(format="%(message)s")
     logging.getLogger("pst_perception").setLevel(logging.INFO)
     app(prog_name="pst")

@@ -75,6 +75,11 @@ ParamOption = Annotated[
 ]
 
 
+def model_file(name: str | None) -> Path | None:
+    """The user's file, unless `name` is a shipped model's."""
+    return Path(name) if name and Path(name).is_file() else None
+
+
 def progress() -> Progress:
     columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     return Progress(*columns, console=err, transient=True, disable=not err.is_terminal)

@@ -29,7 +29,7 @@ def run(
     topic = source.cloud_topic(topic)
     for path, other in ((output, jsonl), (jsonl, output)):
         if path:
-            check_output(path, force, [source.path, other, params_file, Path(model) if model else None])
+            check_output(path, force, [source.path, other, params_file, o.model_file(model)])
     stream = o.open_stream(model, device, o.read_parameters(params_file, param))
     steps, results = replay(source, topic, stream), 0
     with ExitStack() as stack:

@@ -48,7 +48,7 @@ def train(
     settings = NODE_SETTINGS[recipe.model.task].parse(o.read_parameters(params_file, param))
     weights, history, page = (output / name for name in ("model.safetensors", "training.json", "report.html"))
     for path in (weights, history, page):
-        check_output(path, force, [*data, *(labels or ()), Path(recipe.start_from) if recipe.start_from else None])
+        check_output(path, force, [*data, *(labels or ()), o.model_file(recipe.start_from)])
     stale = [] if resume else sorted(output.glob("checkpoint-*.safetensors"))
     if stale and not force:
         raise PstError(f"{output} holds an unfinished run. Pass --resume to go on with it, or --force to start again.")

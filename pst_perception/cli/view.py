@@ -52,7 +52,7 @@ def view(
 
     source, output = Bag(bag), output or Path(f"{show.value}.{'gif' if show is Show.animation else 'png'}")
     topic = source.cloud_topic(topic)
-    check_output(output, force, [source.path, labels, params_file, Path(model) if model else None])
+    check_output(output, force, [source.path, labels, params_file, o.model_file(model)])
     first, last = stamp_range(source, topic)
     begin, stop = first + start, last if end is None else min(first + end, last)
     if begin > stop:

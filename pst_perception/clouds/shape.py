@@ -14,7 +14,7 @@ LANE = 15.0, 1.5  # How far ahead and aside the ground is taken to be what the s
 
 def shape_features(points: np.ndarray, sample: np.ndarray, heading: float) -> np.ndarray:
     """Of `points` (M, 3) about the sensor, at `sample` (N, 3). No feature changes when the scan is turned about z."""
-    surfaces = [_surface(*_covariances(points, sample, side), side) for side in CUBES]
+    surfaces = [_surface(points, sample, side) for side in CUBES]
     columns = [np.log(_column(points, sample, side) + 0.03) / 2 for side in COLUMNS]
     return np.column_stack([*surfaces, *columns, np.tanh(_over_lane(sample, heading) / 0.2)]).astype(np.float32)
 
@@ -46,8 +46,9 @@ def _covariances(points: np.ndarray, sample: np.ndarray, side: float) -> tuple[n
     return counts, out
 
 
-def _surface(counts: np.ndarray, covariances: np.ndarray, side: float) -> np.ndarray:
+def _surface(points: np.ndarray, sample: np.ndarray, side: float) -> np.ndarray:
     """How many points, how thick and how wide they lie, how tall, and how level their plane is."""
+    counts, covariances = _covariances(points, sample, side)
     xx, yy, zz, xy, xz, yz = covariances.T / side**2 + np.array([1e-4] * 3 + [0] * 3)[:, None]
     minors = yy * zz - yz * yz, xx * zz - xz * xz, xx * yy - xy * xy
     determinant = xx * minors[0] - xy * (xy * zz - yz * xz) + xz * (xy * yz - yy * xz)

@@ -4,6 +4,8 @@ import csv
 import io
 import logging
 import re
+import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
@@ -63,10 +65,14 @@ def _span(origin: str, cells: list[str], names: list[str], delimiter: str) -> Sp
         if not row.get(name):
             raise PstError(f"{origin}: the {name} is missing")
     for text in (row["start"], row["end"]):
-        if not re.fullmatch(r"\+?(\d+[.,]?\d*|[.,]\d+)", text):
+        if not re.fullmatch(
+            r"\+?(\d+[.,]?\d*|[.,]\d+)([eE](-\d\d?|\+?0?[0-4]))?", text
+        ):  # A larger exponent hides digits.
             raise PstError(f"{origin}: '{text}' is no time. Write plain seconds, such as 12.5.")
         if delimiter == "," and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
             raise PstError(f"{origin}: the comma in '{text}' may mark decimals or thousands. Use a decimal point.")
+    if any(unicodedata.category(letter) == "Cc" for letter in row["label"]):
+        raise PstError(f"{origin}: the label {row['label']!r} has a control character")
     start, end = (float(row[name].replace(",", ".")) for name in ("start", "end"))
     if end <= start:
         raise PstError(f"{origin}: the end, {row['end']}, isn't after the start, {row['start']}")
@@ -81,6 +87,12 @@ def _checked(spans: list[Span], path: Path) -> list[Span]:
         if later.start < earlier.end:
             raise PstError(f"{later.origin} overlaps {earlier.origin}")
     return spans
+
+
+def respell(spans: Sequence[Span], names: Iterable[str]) -> list[Span]:
+    """A label that differs from one of `names` only in letter case becomes the first such name."""
+    spelling = {name.casefold(): name for name in reversed(list(names))}
+    return [replace(span, label=spelling.get(span.label.casefold(), span.label)) for span in spans]
 
 
 def fit_spans(spans: list[Span], first: float, last: float) -> list[Span]:

@@ -47,7 +47,8 @@ def replay(bag: Bag, topic: str, stream: Stream[Result]) -> Iterator[Result]:
         yield from process(frame)
     yield from stream.finish()
     if not health.counts["used"]:
-        cause = f"all {health.counts['refused']} were refused" if health.counts["refused"] else "it has no messages"
+        refused = health.counts["refused"]
+        cause = f"all {refused} were refused, the last as {health.last_refusal}" if refused else "it has no messages"
         raise PstError(f"no cloud on {topic} could be used: {cause}")
 
 

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Literal
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.clouds.sampling import OPTICAL_TO_BODY
@@ -126,14 +127,19 @@ def _untrimmed(videos: Sequence[Video], rng: np.random.Generator) -> Iterator[Re
 def _idle(videos: Sequence[Video], rng: np.random.Generator) -> Iterator[Recording]:
     """For each subject, in simulated rooms: two minutes of them standing, and four of simulated people walking."""
     for group in _by_subject(videos):
-        for index in rng.integers(len(group), size=4):
+        for start in sorted((video.frames()[:3] for video in group), key=_unrest)[:4]:
             room = Room.random(rng, 320)
-            still = _rocking(standing(group[index].frames()[:3], rng.random() < 0.5), 30)
+            still = _rocking(standing(start, rng.random() < 0.5), 30)
             yield _filmed(room, [place(frame, room.spot, 0.0) for frame in still])
             room = Room.random(rng, 320, free=1.6)
             area = room.spot + np.array([[-min(1, room.spot[0] - 1.3), -1], [0.9, 1]])
             poses, places, headings = wander(60, VIDEO_RATE, area, rng)
             yield _filmed(room, list(place(Body.random(rng).spheres(poses), places, headings)))
+
+
+def _unrest(frames: list[np.ndarray]) -> float:
+    """Many videos begin in mid-motion, which would be no standing."""
+    return float(np.quantile(cKDTree(frames[0]).query(frames[-1])[0], 0.99))
 
 
 def _filmed(room: Room, frames: list[np.ndarray]) -> Recording:

@@ -31,10 +31,15 @@ def cuda_problem() -> str | None:
 
 
 def choose_device(name: Device) -> torch.device:
-    """`cuda` never falls back; `auto` logs what it chose and why. On the GPU, matrix products use TF32."""
+    """`cuda` never falls back; `auto` logs what it chose and why.
+
+    A GPU is used only once its kernels have matched their twins. Its matrix products then use TF32.
+    """
     if name == "cpu":
         return torch.device("cpu")
     problem = cuda_problem()
+    if not problem and (wrong := [op for op, right in check_kernels(torch.device("cuda")).items() if not right]):
+        problem = f"on this GPU the kernels for {', '.join(wrong)} differ from their twins; please report that"
     if problem and name == "cuda":
         raise PstError(f"device 'cuda' can't be used: {problem}")
     if problem:
@@ -47,6 +52,7 @@ def choose_device(name: Device) -> torch.device:
 
 def check_kernels(device: torch.device) -> dict[str, bool]:
     """Whether each operator's kernels agree with its twin on a seeded cloud."""
+    torch.backends.cuda.matmul.allow_tf32 = False  # The twins must be exact.
     generator = torch.Generator().manual_seed(0)
     shapes = (3, 301, 3), (3, 20), (3, 301, 20)
     points, weight, features = (torch.rand(shape, generator=generator).to(device) for shape in shapes)

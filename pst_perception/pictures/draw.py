@@ -89,7 +89,9 @@ def panels(images: dict[str, np.ndarray], classes: Sequence[str] = (), title: st
         axes.set(title=name, xticks=[], yticks=[])
     if classes:
         keys = [Patch(color=colour(index)) for index in range(len(classes))]
-        figure.legend(keys, classes, loc="outside lower center", ncols=min(len(classes), 2 * len(images) + 1), frameon=False)
+        figure.legend(
+            keys, classes, loc="outside lower center", ncols=min(len(classes), 2 * len(images) + 1), frameon=False
+        )
     figure.suptitle(title)
     return figure
 

@@ -3,6 +3,7 @@
 import logging
 from collections import deque
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -47,9 +48,27 @@ class _Part:
 
 @dataclass
 class _Scan:
+    """It is sampled only once a result needs it."""
+
+    spec: PointSpec
     frame: Frame
     reading: Reading
-    parts: list[_Part]
+    seed: int
+
+    @cached_property
+    def parts(self) -> list[_Part]:
+        points, everything = self.reading.points, np.arange(len(self.reading.points))
+        if not self.spec.halves:
+            return [self._sample(slice(None), everything)]
+        left = points @ self.reading.pose[1, :3].astype(np.float32)
+        sides = (left > 0, left > -MARGIN), (left <= 0, left < MARGIN)
+        return [self._sample(own, everything[context] if context.any() else everything) for own, context in sides]
+
+    def _sample(self, members: Any, context: np.ndarray) -> _Part:
+        order = context.take(sample_order(len(context), self.spec.points, self.seed))
+        return _Part(
+            members, self.reading.points.take(order, 0), scan_features(self.spec, self.frame, self.reading, order)
+        )
 
 
 class PointStream(Stream[PointStep]):
@@ -82,27 +101,16 @@ class PointStream(Stream[PointStep]):
         return []
 
     def _take(self, frame: Frame) -> list[PointStep]:
-        info = self.model.info
         with self.health.timing("decode"):
             reading = self.intake.read(frame)
-            if len(reading.points) < self.settings.min_points:
-                self.health.status = f"too few points in range: a cloud needs min_points = {self.settings.min_points}"
-                return []
-            self._follow(frame)
-            left = reading.points @ reading.pose[1, :3].astype(np.float32) if info.halves else None
-            sides = [(slice(None), None)] if left is None else [(left > 0, left > -MARGIN), (left <= 0, left < MARGIN)]
-            parts = [self._sample(frame, reading, *side) for side in sides]
-        self._window.append(_Scan(frame, reading, parts))
+        if len(reading.points) < self.settings.min_points:
+            self.health.status = f"too few points in range: a cloud needs min_points = {self.settings.min_points}"
+            return []
+        frame.cloud.features(self.model.info.fields)  # Refuses a cloud that lacks one.
+        self._follow(frame)
+        self._window.append(_Scan(self.model.info, frame, reading, self._count))
         self._fresh, self._count = True, self._count + 1
         return []
-
-    def _sample(self, frame: Frame, reading: Reading, members: Any, context: np.ndarray | None) -> _Part:
-        count = self.model.info.points
-        if context is None or not context.any():
-            order = sample_order(len(reading.points), count, self._count)
-        else:
-            order = np.flatnonzero(context)[sample_order(int(context.sum()), count, self._count)]
-        return _Part(members, reading.points.take(order, 0), scan_features(self.model.info, frame, reading, order))
 
     def _infer(self) -> list[PointStep]:
         """Only the newest scan gets a result."""
@@ -118,12 +126,14 @@ class PointStream(Stream[PointStep]):
         scans = [self._window[0]] * (info.window - len(self._window)) + list(self._window)
         newest, frame = scans[-1].reading, scans[-1].frame
         self.health.status = ""
-        if frame.pose is None and info.window > 1:
+        if frame.pose is None and info.window > 1 and info.task == "segmentation":
             self.health.status = "running without poses, so the window's frames aren't aligned"
             self.health.say(f"No poses of '{frame.cloud.frame_id}': the window's frames aren't aligned.", logging.INFO)
+        with self.health.timing("features"):
+            parts = scans[-1].parts
         with self.health.timing("network"):
             values = np.empty((len(newest.points), 3 if info.task == "flow" else 2), np.float32)
-            for number, part in enumerate(scans[-1].parts):
+            for number, part in enumerate(parts):
                 window = [(scan.parts[number], scan.reading.pose) for scan in scans]
                 values[part.members] = self._run(window, frame.cloud.frame_id, newest.points[part.members])
         return [self._result(scans, values)]
@@ -132,9 +142,9 @@ class PointStream(Stream[PointStep]):
     def _run(self, window: list[tuple[_Part, np.ndarray]], frame_id: str, points: np.ndarray) -> np.ndarray:
         """For each of `points`: its flow in the fixed frame's axes, or its label and confidence."""
         device, (newest, newest_pose) = self.model.device, window[-1]
-        tops = []
+        tops, newest.top = [], None  # The newest is encoded last, so its lower levels are left in `lower`.
         for part, pose in window:
-            if part.top is None or part is newest:
+            if part.top is None:
                 angle = torch.tensor(heading(pose, frame_id))
                 inputs = map(torch.from_numpy, (part.sample, part.fields, pose[:3, :3].astype(np.float32)))
                 *lower, (anchors, features) = self._encode(*inputs, angle)

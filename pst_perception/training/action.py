@@ -12,6 +12,7 @@ from torch.nn.functional import cross_entropy
 
 from pst_perception.data import sets
 from pst_perception.data.bags import Bag
+from pst_perception.data.labels import respell
 from pst_perception.data.sets.common import VIDEO_RATE
 from pst_perception.data.truth import bag_spans
 from pst_perception.errors import PstError
@@ -110,6 +111,7 @@ def read_bags(
     run: Run,
 ) -> tuple[ActionInfo, FrameStore]:
     spans = bag_spans(bags, topic, labels)
+    spans = [respell(own, [*BACKGROUND, *(span.label for span in chain(*spans))]) for own in spans]
     classes = tuple(sorted({span.label for span in chain(*spans)} - set(BACKGROUND)))
     if not classes:
         raise PstError("the labels name no action, only idle or unknown")
