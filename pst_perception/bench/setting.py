@@ -84,14 +84,18 @@ class Setting:
 
     def time(self, call: Call) -> np.ndarray:
         """Milliseconds by the wall clock, each until the GPU is done, after a warm-up."""
-        times: list[float] = []
-        while len(times) < 8 or (sum(times[5:]) < self.seconds and len(times) < 3000):
+        self._repeat(call, 5 if self.on_gpu else 1, 0.3)  # A trainer captures its graph in its fourth step.
+        return 1000 * np.array(self._repeat(call, 3, self.seconds))
+
+    def _repeat(self, call: Call, least: int, seconds: float) -> list[float]:
+        times, end = list[float](), perf_counter() + seconds
+        while len(times) < least or perf_counter() < end:
             start = perf_counter()
             call()
             if self.on_gpu:
                 torch.cuda.synchronize()
             times.append(perf_counter() - start)
-        return 1000 * np.array(times[5:])
+        return times
 
     def row(self, name: str, ours: Call, peer: str = "", theirs: Call | None = None) -> Row:
         row: Row = {"name": name} | summary(self.time(ours))
