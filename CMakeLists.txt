@@ -31,9 +31,10 @@ install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME})
 install(FILES requirements.txt DESTINATION share/${PROJECT_NAME})
 
 if(BUILD_TESTING)
-  # Not ament_add_pytest_test: its `python -m pytest` would import this folder, which has no messages.
+  # Not ament_add_pytest_test: that takes the build's Python, which lacks torch, and imports this folder,
+  # which has no messages.
   ament_add_test(pytest
-    COMMAND pytest ${CMAKE_CURRENT_SOURCE_DIR}/test -p no:cacheprovider
+    COMMAND env python3 -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/test -p no:cacheprovider
       --junit-xml=${AMENT_TEST_RESULTS_DIR}/${PROJECT_NAME}/pytest.xunit.xml
     RESULT_FILE ${AMENT_TEST_RESULTS_DIR}/${PROJECT_NAME}/pytest.xunit.xml
     TIMEOUT 1200)

@@ -55,9 +55,10 @@
     fill: "repeat"
     # Results a second for each person, from a model that must rerun its window, as ASTA does. (> 0)
     window_rate: 5.0
-    # A best class that scores less is labelled unknown. Can change at run time. (≥ 0, ≤ 1)
+    # The score that the best class needs to be the label. Can change at run time. (≥ 0, ≤ 1)
     min_score: 0.5
-    # From this probability of stillness on, the label is idle. Can change at run time. (≥ 0, ≤ 1)
-    idle_score: 0.5
+    # Without a class, the probability of stillness that makes the label idle, not unknown. Can change at run
+    # time. (≥ 0, ≤ 1)
+    idle_score: 0.3
     # The mean score that an action needs to be an event. Can change at run time. (≥ 0, ≤ 1)
     event_score: 0.5

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -20,4 +21,5 @@ def play(
     from pst_perception.data.bags import Bag
     from pst_perception.ros import player
 
-    player.play(Bag(bag), topic, node, rate, loop, wait)
+    with suppress(KeyboardInterrupt):  # Ctrl-C is how a player is stopped, and `ros2 launch` sends a second.
+        player.play(Bag(bag), topic, node, rate, loop, wait)

@@ -164,8 +164,7 @@ class ActionStream(Stream[Step]):
 
     def _predict(self, due: _Due, scores: np.ndarray, idle: float) -> Prediction:
         label, score = self.model.info.classes[scores.argmax()], float(scores.max())
-        if self.model.info.background and idle >= self.settings.idle_score:
-            label, score = IDLE, idle
-        elif score < self.settings.min_score:
-            label = UNKNOWN
+        if score < self.settings.min_score:
+            still = self.model.info.background and idle >= self.settings.idle_score
+            label, score = (IDLE, idle) if still else (UNKNOWN, score)
         return Prediction(due.step.stamp, due.window_start, due.person, label, score, scores, due.window)

@@ -78,8 +78,13 @@ class ActionSettings(InputSettings):
         gt=0,
         description="Results a second for each person, from a model that must rerun its window, as ASTA does.",
     )
-    min_score: float = Field(0.5, ge=0, le=1, description="A best class that scores less is labelled unknown.")
-    idle_score: float = Field(0.5, ge=0, le=1, description="From this probability of stillness on, the label is idle.")
+    min_score: float = Field(0.5, ge=0, le=1, description="The score that the best class needs to be the label.")
+    idle_score: float = Field(
+        0.3,
+        ge=0,
+        le=1,
+        description="Without a class, the probability of stillness that makes the label idle, not unknown.",
+    )
     event_score: float = Field(0.5, ge=0, le=1, description="The mean score that an action needs to be an event.")
 
 

@@ -3,6 +3,7 @@
 import numba
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from pst_perception.ops.cpu import aggregation, interpolation, sampling, tree
@@ -13,6 +14,7 @@ def set_threads(count: int) -> None:
     """Limit torch, and the kernels that the calling thread runs, to `count` cores."""
     numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))
     torch.set_num_threads(count)
+    threadpool_limits(1, "blas")  # NumPy's products are small, and its idle threads would spin on a whole core.
 
 
 def _arrays(*tensors: Tensor) -> list[np.ndarray]:
