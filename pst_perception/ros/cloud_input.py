@@ -7,15 +7,12 @@ from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
 from sensor_msgs.msg import PointCloud2
 
 from pst_perception.clouds.wire import CLOUD
 
-try:
-    from rclpy.event_handler import SubscriptionEventCallbacks
-except ImportError:  # Humble
-    from rclpy.qos_event import SubscriptionEventCallbacks
-
+HAS_INFO = hasattr(Subscription, "CallbackType")  # Humble gives a callback no sequence numbers.
 SILENCE = 2.0  # Seconds without a cloud that need explaining
 LARGE_CLOUDS = "Make the publisher reliable, or give it the Fast DDS profile config/fastdds_large_clouds.xml."
 log = logging.getLogger(__name__)
@@ -30,6 +27,8 @@ class CloudInput:
         self.reliability: Any = None
         self.lost = self._reported_lost = 0
         self.heard = monotonic()
+        self._publishers: list[Any] = []
+        self._number: int | None = None  # Of the last message, while there is just one publisher
         self.match()
 
     def _offers(self) -> list[ReliabilityPolicy]:
@@ -38,6 +37,9 @@ class CloudInput:
 
     def match(self) -> None:
         """Subscribe, or subscribe anew if the publishers have changed."""
+        publishers = [one.endpoint_gid for one in self.node.get_publishers_info_by_topic(self.topic)]
+        if publishers != self._publishers:
+            self._publishers, self._number = publishers, None
         if self.wanted != "auto":
             reliability = ReliabilityPolicy[self.wanted.upper()]
         elif offers := self._offers():
@@ -46,12 +48,12 @@ class CloudInput:
             reliability = self.reliability or ReliabilityPolicy.RELIABLE
         if reliability != self.reliability:
             self.close()
-            events = SubscriptionEventCallbacks(message_lost=self._on_loss, use_default_callbacks=False)
+            callback, qos = (
+                self._on_numbered if HAS_INFO else self._on_cloud,
+                QoSProfile(depth=5, reliability=reliability),
+            )
+            self.subscription = self.node.create_subscription(PointCloud2, self.topic, callback, qos, raw=True)
             self.reliability = reliability
-            self.subscription = self.node.create_subscription(
-                PointCloud2, self.topic, self._on_cloud, QoSProfile(depth=5, reliability=reliability),
-                raw=True, event_callbacks=events,
-            )  # fmt: skip
             log.info("Subscribed to %s, %s.", self.topic, reliability.name.lower().replace("_", " "))
 
     def close(self) -> None:
@@ -63,8 +65,13 @@ class CloudInput:
         self.heard = monotonic()
         self.receive(raw)
 
-    def _on_loss(self, status: Any) -> None:
-        self.lost += status.total_count_change
+    def _on_numbered(self, raw: bytes, info: dict[str, Any]) -> None:
+        """A gap in the numbers is clouds that were lost on the way, or overwritten before we took them."""
+        number = info["publication_sequence_number"] if len(self._publishers) == 1 else None
+        if number and self._number:
+            self.lost += max(number - self._number - 1, 0)
+        self._number = number
+        self._on_cloud(raw)
 
     def problem(self) -> str | None:
         """What has been wrong with the transport since the last call."""

@@ -172,13 +172,15 @@ def test_incompatible_qos_is_named(start):
 def test_under_overload_the_queue_is_bounded_and_the_newest_result_wins(start):
     client, clouds = start(queue=3), stamped([np.tile(frame, (15, 1)) for frame in cut_out()] * 3)
     publisher = client.connect(PointCloud2, "/points", 300)
-    for raw in list(map(serialised, clouds)):
+    send(client, publisher, clouds[:1])
+    for raw in list(map(serialised, clouds[1:])):
         publisher.publish(raw)
     people = client.heard["people"]
     client.wait(lambda: people and wire.nanoseconds(people[-1].header.stamp) == clouds[-1].stamp, "the newest step")
     figures = client.status(2)[1]
     assert int(figures["dropped"]) > 0
     assert int(figures["used"]) + int(figures["dropped"]) == int(figures["received"])
+    assert int(figures["received"]) + int(figures["lost in transport"]) == len(clouds)
     assert len(people) < len(clouds)
 
 
