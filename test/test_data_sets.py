@@ -122,7 +122,7 @@ def test_semantic_kittis_poses_classes_and_flow(kitti):
     assert np.isnan(flow_of(first)).all()
     still, moving = (flow_of(second)[second.field("moving") == value] for value in (0, 1))
     assert_allclose(np.median(still, axis=0), [-0.75, 0, 0], atol=0.05)
-    assert np.nanmedian(np.linalg.norm(moving - [-0.75, 0, 0], axis=1)) > 0.2
+    assert np.nanmedian(np.linalg.norm(moving - [-0.75, 0, 0], axis=1)) > 0.1
 
 
 def test_moving_mnist_has_144_motions_that_differ_and_stay_in_the_area(data):

@@ -77,6 +77,13 @@ def test_an_empty_room_gives_nothing():
     assert stream.health.status == "no person is in view"
 
 
+@pytest.mark.parametrize("seed", [4, 6, 14])
+def test_furniture_that_gets_a_track_stays_idle(seed):
+    steps = feed(new_stream(), film([NOBODY] * 32, room=Room.random(np.random.default_rng(seed), 320, free=0.9)))
+    assert {one.label for one in predictions(steps)} == {"idle"}
+    assert not events(steps)
+
+
 def test_a_real_scene_without_people_gives_nothing(data):
     bag = Bag(data / "bags/rgbd_organized.bag")
     xyz = Cloud.from_bytes(next(bag.read([bag.cloud_topic(None)])).raw).xyz()

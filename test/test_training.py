@@ -130,7 +130,11 @@ def test_torchrun_spreads_training_over_two_ranks(folder, tmp_path):
     torchrun += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1", script]
     arguments = command(folder, tmp_path / "run", epochs=10, epoch_steps=10)
     subprocess.run(
-        [*torchrun, *arguments], check=True, cwd=tmp_path, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, timeout=300
+        [*torchrun, *arguments],
+        check=True,
+        cwd=tmp_path,
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo", "NUMBA_NUM_THREADS": "1"},
+        timeout=300,
     )
     assert json.loads((tmp_path / "run/training.json").read_text())["validation"]["video_accuracy"] == 1
     alone, _ = train(folder, tmp_path / "alone", "--device", "cpu", epochs=10, epoch_steps=10)

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+from scipy.spatial import cKDTree
 
-from pst_perception.clouds.blobs import TRUNK, VOXEL, Blobs
+from pst_perception.clouds.blobs import REACH, TRUNK, VOXEL, Blobs
 from pst_perception.clouds.planes import clear_planes, levelling
 from pst_perception.clouds.voxels import voxelize
 
 STEP = 0.6  # The farthest that a person moves between two frames
 SAME = 0.25  # Two tracks this near follow one body.
 CROUCH = 5.0  # Seconds for which a track is followed while it doesn't stand out as an upright thing
+STIR, STIRRED = 0.15, 8  # A thing has stirred once so many of its voxels lie this far from all that was there before.
 WALK = 0.5  # What has moved this far from where it was first seen is surely no furniture.
 
 
@@ -28,6 +30,15 @@ class _Track:
     likeness: float = 0.0  # The share of recent looks at which it seemed human
     walked: bool = False
     chosen: bool = False
+    stirred: bool = False
+    backdrop: cKDTree | None = None  # The scene around it when it was chosen
+
+    def watch(self, scene: np.ndarray, own: np.ndarray) -> None:
+        """`scene` (V, 3) is in the fixed frame. Which of it is `own` flickers on furniture, but the scene doesn't."""
+        if self.backdrop is None:
+            self.backdrop = cKDTree(scene[np.linalg.norm(scene[:, :2] - self.place[:2], axis=1) < 2 * REACH])
+        elif np.isinf(self.backdrop.query(scene[own], distance_upper_bound=STIR)[0]).sum() >= STIRRED:
+            self.stirred, self.backdrop = True, None
 
     def judge(self, human: bool, time: float) -> None:
         self.upright, self.looks = time, self.looks + 1
@@ -50,6 +61,9 @@ class PeopleFinder:
     def chosen(self) -> set[int]:
         """The people who are followed, also those who were hidden in the last frame."""
         return {number for number, track in self.tracks.items() if track.chosen}
+
+    def has_stirred(self, number: int) -> bool:
+        return self.tracks[number].stirred
 
     def warm_up(self) -> None:
         floor, pillar = np.mgrid[1:4:VOXEL, -1:1:VOXEL, -1:0], np.mgrid[2:2.2:VOXEL, 0:0.2:VOXEL, -1:1:VOXEL]
@@ -78,6 +92,9 @@ class PeopleFinder:
         if axes:
             owners[keep] = blobs.share_out(np.array(list(axes.values())))
         self._choose(sensor)
+        for i, number in enumerate(axes):
+            if number in self.chosen and not self.tracks[number].stirred:
+                self.tracks[number].watch(voxels + sensor, owners == i)
         owners, chosen = owners.take(members), self.chosen
         return {number: np.flatnonzero(owners == i) for i, number in enumerate(axes) if number in chosen}
 

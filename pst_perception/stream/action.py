@@ -34,6 +34,7 @@ class _Due:
     window_start: int
     window: tuple[np.ndarray, ...]
     row: int
+    stirred: bool
 
 
 class ActionStream(Stream[Step]):
@@ -112,6 +113,7 @@ class ActionStream(Stream[Step]):
             if len(members) >= self.settings.min_points:
                 track = self._tracks.get(number) or self._begin(number, frame)
                 track.see(number, points.take(members, 0), pose, self._finder.level)
+                track.stirred = not self.settings.find_people or self._finder.has_stirred(number)
                 step.people.append(track.person)
                 self._advance(track, step, frame.slot.index - track.slot)
         self.health.status = self._status(step, len(points), bool(found))
@@ -136,7 +138,7 @@ class ActionStream(Stream[Step]):
         self._batch += track.advance(step.stamp, frames, self.settings.fill)
         if not track.missing and track.time >= track.next_result:
             track.next_result, row = track.time + self._interval, len(self._batch) - 1
-            self._due.append(_Due(step, track, track.person, track.stamps[0], tuple(track.samples), row))
+            self._due.append(_Due(step, track, track.person, track.stamps[0], tuple(track.samples), row, track.stirred))
 
     def _end(self, number: int, step: Step) -> None:
         self._infer()  # Settles its last windows, and frees its lane for another's frames.
@@ -158,13 +160,15 @@ class ActionStream(Stream[Step]):
         for one, scores, background in zip(due, *parts, strict=True):
             prediction = self._predict(one, scores, float(background[0]))
             one.step.predictions.append(prediction)
-            activity = 1 - float(background.sum())
+            activity = (1 - float(background.sum())) * one.stirred
             one.step.events += one.track.events.update(prediction, activity, self.settings.event_score)
         return []
 
     def _predict(self, due: _Due, scores: np.ndarray, idle: float) -> Prediction:
         label, score = self.model.info.classes[scores.argmax()], float(scores.max())
-        if score < self.settings.min_score:
+        if not due.stirred:  # It may well be furniture.
+            label, score = IDLE, 1.0
+        elif score < self.settings.min_score:
             still = self.model.info.background and idle >= self.settings.idle_score
             label, score = (IDLE, idle) if still else (UNKNOWN, score)
         return Prediction(due.step.stamp, due.window_start, due.person, label, score, scores, due.window)
