@@ -1,4 +1,3 @@
-from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -21,5 +20,4 @@ def play(
     from pst_perception.data.bags import Bag
     from pst_perception.ros import player
 
-    with suppress(KeyboardInterrupt):  # Ctrl-C is how a player is stopped, and `ros2 launch` sends a second.
-        player.play(Bag(bag), topic, node, rate, loop, wait)
+    player.play(Bag(bag), topic, node, rate, loop, wait)

@@ -46,7 +46,7 @@ def test_a_bag_plays_into_the_node(tmp_path):
     with launched(tmp_path, f"bag:={bag}") as client:
         client.wait(lambda: client.heard["action_event"], "an event", START_UP)
     assert client.heard["action_event"][0].label == "side_kick"
-    assert "process has died" not in (tmp_path / "log").read_text()
+    assert "[action_node-1]: process has finished cleanly" in (tmp_path / "log").read_text()
 
 
 @needs_launch
