@@ -37,7 +37,6 @@ def evaluate(
     from pst_perception.data.bags import Bag
     from pst_perception.evaluation.report import write_page
     from pst_perception.evaluation.tables import run_figures, tables
-    from pst_perception.stream.model import load_model
 
     html = report / "index.html" if report else None
     for path, other in ((json_file, html), (html, json_file)):
@@ -45,14 +44,15 @@ def evaluate(
             check_output(path, force, [data, labels, other, params_file, o.model_file(model)])
     bag = None if sets.has_videos(data) or sets.has_drives(data) else Bag(data)
     parameters = o.read_parameters(params_file, param)
-    task = load_model(model or str(parameters.get("model", "action"))).info.task
+    loaded = o.open_model(model, parameters)
+    task = loaded.info.task
     if labels and not (bag and task == "action"):
         raise PstError("--labels is for actions in bags: data sets and scans bring their own truth")
     if scene is not o.Scene.clean and (bag or task != "action"):
         raise PstError("--scene is for data sets of videos")
     if poses is False or (poses is None and task == "flow" and "fixed_frame" not in parameters):
         parameters["fixed_frame"] = "none"
-    stream = o.open_stream(model, device, parameters)
+    stream = o.open_stream(loaded, device, parameters)
     stream.health.memory = None
     outcome, pictures = None, list[bytes]()
     if task == "action":

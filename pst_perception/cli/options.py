@@ -19,6 +19,7 @@ from pst_perception.files import replacing
 if TYPE_CHECKING:
     from pst_perception.evaluation.tables import Table
     from pst_perception.stream.base import Stream
+    from pst_perception.stream.model import AnyModel
 
 out, err = (Console(stderr=stderr, markup=False, highlight=False, emoji=False) for stderr in (False, True))
 
@@ -131,16 +132,20 @@ def _ros_parameters(tree: Any) -> dict[str, Any]:
     return values
 
 
-def open_stream(model: str | None, device: Device, parameters: dict[str, Any]) -> Stream[Any]:
+def open_model(name: str | None, parameters: dict[str, Any]) -> AnyModel:
+    from pst_perception.stream.model import load_model
+
+    return load_model(name or str(parameters.get("model", "action")))
+
+
+def open_stream(model: AnyModel, device: Device, parameters: dict[str, Any]) -> Stream[Any]:
     """The stream that a node with these parameters would run."""
     from pst_perception.ops.cpu import set_threads
     from pst_perception.ops.device import choose_device
     from pst_perception.stream import tasks
-    from pst_perception.stream.model import load_model
     from pst_perception.stream.settings import NODE_SETTINGS
 
-    loaded = load_model(model or str(parameters.get("model", "action")))
-    settings = NODE_SETTINGS[loaded.info.task].parse(parameters)
+    settings = NODE_SETTINGS[model.info.task].parse(parameters)
     set_threads(settings.threads)
-    loaded.network.to(choose_device(settings.device if device is Device.auto else device.value))
-    return tasks.open_stream(loaded, settings)
+    model.network.to(choose_device(settings.device if device is Device.auto else device.value))
+    return tasks.open_stream(model, settings)

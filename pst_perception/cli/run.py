@@ -30,7 +30,8 @@ def run(
     for path, other in ((output, jsonl), (jsonl, output)):
         if path:
             check_output(path, force, [source.path, other, params_file, o.model_file(model)])
-    stream = o.open_stream(model, device, o.read_parameters(params_file, param))
+    parameters = o.read_parameters(params_file, param)
+    stream = o.open_stream(o.open_model(model, parameters), device, parameters)
     steps, results = replay(source, topic, stream), 0
     with ExitStack() as stack:
         lines = None

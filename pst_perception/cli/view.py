@@ -62,7 +62,8 @@ def view(
         raise PstError(f"that would be more than {most} pictures. Raise --every, or narrow --start and --end.")
     every = every or max(usual, (stop - begin) / most)
 
-    stream = o.open_stream(model, device, o.read_parameters(params_file, param))
+    parameters = o.read_parameters(params_file, param)
+    stream = o.open_stream(o.open_model(model, parameters), device, parameters)
     action = stream.model.info.task == "action"
     if show in (Show.activations, Show.tsne) and not action:
         raise PstError(f"--show {show.value} is for action models")

@@ -92,11 +92,13 @@ class PeopleFinder:
         if axes:
             owners[keep] = blobs.share_out(np.array(list(axes.values())))
         self._choose(sensor)
-        for i, number in enumerate(axes):
-            if number in self.chosen and not self.tracks[number].stirred:
+        chosen = self.chosen
+        people = {number: i for i, number in enumerate(axes) if number in chosen}
+        for number, i in people.items():
+            if not self.tracks[number].stirred:
                 self.tracks[number].watch(voxels + sensor, owners == i)
-        owners, chosen = owners.take(members), self.chosen
-        return {number: np.flatnonzero(owners == i) for i, number in enumerate(axes) if number in chosen}
+        owners = owners.take(members)
+        return {number: np.flatnonzero(owners == i) for number, i in people.items()}
 
     def _locate(self, blobs: Blobs, sensor: np.ndarray, time: float) -> dict[int, np.ndarray]:
         """The axis of each track that is in view, old or new."""

@@ -1,14 +1,19 @@
-"""Rigid motion between two clouds, by trimesh's ICP."""
+"""Rigid motion between two clouds."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 
 def register(source: np.ndarray, target: np.ndarray, iterations: int) -> np.ndarray:
-    """The motion (4, 4) that lays the points `source` on `target`."""
+    """The motion (4, 4) that lays the points `source` on `target`, by trimesh's ICP."""
     from trimesh.registration import icp  # Slow to import, and seldom needed
 
     return icp(source, target, max_iterations=iterations, threshold=1e-7, reflection=False, scale=False)[0]
+
+
+def own_flow(points: np.ndarray, flow: np.ndarray, to_previous: np.ndarray) -> np.ndarray:
+    """The flow without the sensor's motion. `to_previous` (4, 4) is the cloud's pose in the one before."""
+    return points - (points - flow - to_previous[:3, 3]) @ to_previous[:3, :3]
 
 
 def between(before: np.ndarray, after: np.ndarray, count: int) -> list[np.ndarray]:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from pst_perception.clouds.cloud import FLOW, NO_LABEL
-from pst_perception.clouds.registration import register
+from pst_perception.clouds.registration import own_flow, register
 from pst_perception.clouds.voxels import voxelize
 from pst_perception.errors import PstError
 from pst_perception.evaluation.action import NO_RESULT
@@ -68,9 +68,8 @@ class FlowScore:
         assert step.flow is not None
         assert step.previous is not None
         truth, previous = np.stack([step.cloud.field(name) for name in FLOW], 1), step.previous
-        if step.to_previous is not None:
-            turn, shift, self.posed = step.to_previous[:3, :3], step.to_previous[:3, 3], True
-            truth, previous = step.xyz - (step.xyz - truth - shift) @ turn, (previous - shift) @ turn
+        if (pose := step.to_previous) is not None:
+            truth, previous, self.posed = own_flow(step.xyz, truth, pose), (previous - pose[:3, 3]) @ pose[:3, :3], True
         known = np.isfinite(truth + step.flow).all(1)
         if not known.any():
             return truth

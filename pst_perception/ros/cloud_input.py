@@ -27,22 +27,22 @@ class CloudInput:
         self.reliability: Any = None
         self.lost = self._reported_lost = 0
         self.heard = monotonic()
-        self._publishers: list[Any] = []
+        self._publishers: dict[bytes, ReliabilityPolicy] = {}
         self._number: int | None = None  # Of the last message, while there is just one publisher
         self.match()
 
-    def _offers(self) -> list[ReliabilityPolicy]:
-        publishers = self.node.get_publishers_info_by_topic(self.topic)
-        return [one.qos_profile.reliability for one in publishers if one.topic_type == CLOUD]
+    def _offers(self) -> dict[bytes, ReliabilityPolicy]:
+        """By each publisher's id."""
+        publishers = (one for one in self.node.get_publishers_info_by_topic(self.topic) if one.topic_type == CLOUD)
+        return {bytes(one.endpoint_gid): one.qos_profile.reliability for one in publishers}
 
     def match(self) -> None:
         """Subscribe, or subscribe anew if the publishers have changed."""
-        publishers = [one.endpoint_gid for one in self.node.get_publishers_info_by_topic(self.topic)]
-        if publishers != self._publishers:
+        if (publishers := self._offers()) != self._publishers:
             self._publishers, self._number = publishers, None
         if self.wanted != "auto":
             reliability = ReliabilityPolicy[self.wanted.upper()]
-        elif offers := self._offers():
+        elif offers := publishers.values():
             reliability = ReliabilityPolicy["BEST_EFFORT" if ReliabilityPolicy.BEST_EFFORT in offers else "RELIABLE"]
         else:
             reliability = self.reliability or ReliabilityPolicy.RELIABLE
@@ -80,7 +80,7 @@ class CloudInput:
         if monotonic() - self.heard < SILENCE:
             remedy = LARGE_CLOUDS if best_effort else "The link or this machine is overloaded."
             return f"clouds on {self.topic} are lost on their way. {remedy}" if losing else None
-        if not (offers := self._offers()):
+        if not (offers := self._offers().values()):
             clouds = [
                 name
                 for name, kinds in self.node.get_topic_names_and_types()

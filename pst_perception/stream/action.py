@@ -34,7 +34,7 @@ class _Due:
     window_start: int
     window: tuple[np.ndarray, ...]
     row: int
-    stirred: bool
+    stirred: bool  # Whether any part of the person has ever moved
 
 
 class ActionStream(Stream[Step]):
@@ -113,7 +113,6 @@ class ActionStream(Stream[Step]):
             if len(members) >= self.settings.min_points:
                 track = self._tracks.get(number) or self._begin(number, frame)
                 track.see(number, points.take(members, 0), pose, self._finder.level)
-                track.stirred = not self.settings.find_people or self._finder.has_stirred(number)
                 step.people.append(track.person)
                 self._advance(track, step, frame.slot.index - track.slot)
         self.health.status = self._status(step, len(points), bool(found))
@@ -138,7 +137,8 @@ class ActionStream(Stream[Step]):
         self._batch += track.advance(step.stamp, frames, self.settings.fill)
         if not track.missing and track.time >= track.next_result:
             track.next_result, row = track.time + self._interval, len(self._batch) - 1
-            self._due.append(_Due(step, track, track.person, track.stamps[0], tuple(track.samples), row, track.stirred))
+            stirred = not self.settings.find_people or self._finder.has_stirred(track.person.track)
+            self._due.append(_Due(step, track, track.person, track.stamps[0], tuple(track.samples), row, stirred))
 
     def _end(self, number: int, step: Step) -> None:
         self._infer()  # Settles its last windows, and frees its lane for another's frames.

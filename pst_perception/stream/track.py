@@ -20,7 +20,6 @@ class Track:
         self.next_result = 0  # The time from which one is due
         self.time = 0  # Frames given to the network so far
         self.slot = -1  # Of the newest frame
-        self.stirred = False  # Whether any part of the person has ever moved
         self.person: Person
         self._centre: np.ndarray | None = None
         self._offset = np.zeros(3)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pst_perception.clouds.cloud import FLOW, NO_LABEL
+from pst_perception.clouds.registration import own_flow
 from pst_perception.clouds.sampling import heading, sample_order
 from pst_perception.data.bags import Bag
 from pst_perception.data.replay import feed, replay
@@ -64,8 +65,7 @@ class Preparing(Stream[Item]):
             return [labels]
         flow = np.stack([cloud.field(name)[kept] for name in FLOW], 1)
         if frame.pose is not None and self._poses:  # With poses, the sensor's own motion is no flow.
-            motion = np.linalg.solve(self._poses[-1], reading.pose)
-            flow = (motion[:3, 3] - points + flow) @ motion[:3, :3] + points
+            flow = own_flow(points, flow, np.linalg.solve(self._poses[-1], reading.pose))
         instances = cloud.field("instance")[kept] if "instance" in cloud.names else np.zeros(len(kept))
         return [flow @ reading.pose[:3, :3].T, instances]
 
