@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count, cycle
 from pathlib import Path
 from struct import pack
@@ -27,6 +28,7 @@ from pst_perception.stream.settings import NODE_SETTINGS
 from pst_perception.stream.tasks import open_stream
 
 TOPICS = ("action", "action_event", "labeled_points", "flow")
+HALL = np.array([[0, 0, -0.05, 30, 30, 0.1, 0], [6.2, 0, 2, 0.1, 30, 4, 0]])  # A floor and a wall
 
 
 def serialised(xyz: np.ndarray, frame_id: str = FRAME_ID) -> bytearray:
@@ -41,9 +43,12 @@ def restamp(raw: bytearray, stamp: int) -> bytearray:
 
 
 def room_clouds(setting: Setting, width: int = 640, people: int = 1, frames: int = 24) -> list[bytearray]:
-    """The setting's person in a simulated room, to and fro. Several stand in staggered rows."""
+    """The setting's person in a simulated room, to and fro. Several stand in a hall, in two staggered arcs."""
     room = Room.plain(width)
-    spots = [room.spot + np.array([0.9 * (i % 2), 0.47 * (i - (people - 1) / 2)]) for i in range(people)]
+    spots = room.spot[None]
+    if people > 1:
+        room, bearings = replace(room, boxes=HALL), np.linspace(-0.58, 0.58, people)
+        spots = np.resize([4.2, 5.2], people)[:, None] * np.stack([np.cos(bearings), np.sin(bearings)], 1)
     bodies = standing(setting.person[:frames], False)
     clouds = [
         serialised(room.see(np.concatenate([place(body, spot, 0.0) for spot in spots]), i))

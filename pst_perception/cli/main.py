@@ -1,5 +1,7 @@
 """The `pst` command."""
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -30,4 +32,5 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logging.basicConfig(format="%(message)s")
     logging.getLogger("pst_perception").setLevel(logging.INFO)
+    atexit.register(gc.freeze)  # Collecting torch's modules at exit takes half a second.
     app(prog_name="pst")

@@ -49,8 +49,8 @@ def window_query(points: Tensor, times: Tensor, anchors: Tensor, anchor_times: T
 
 def nearest_three(points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
     indices, squared = torch.empty_like(queries, dtype=torch.int32), torch.empty_like(queries)
-    for cloud in zip(*_with_keys(points), *_arrays(queries, indices, squared), strict=True):
-        sampling.nearest_three(*cloud)
+    parts = -(-numba.get_num_threads() // max(len(points), 1))
+    sampling.nearest_three(*_with_keys(points), *_arrays(queries, indices, squared), parts)
     return indices, squared
 
 

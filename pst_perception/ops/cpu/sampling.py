@@ -13,7 +13,7 @@ from numpy import ndarray
 from pst_perception.ops.cpu.simd import LANES, at_most, if_greater, largest, load, smallest, splat, store
 from pst_perception.ops.cpu.tree import Tree, build, to_boxes, to_points
 
-RUN = 256  # Queries that a thread takes at a time
+RUN = 1024  # Anchors that a thread takes at a time
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -101,7 +101,7 @@ def _fill(planar: ndarray, limits: ndarray, anchor: ndarray, ball: ndarray) -> N
 @njit(cache=True, nogil=True, parallel=True)
 def ball_query(points: ndarray, anchors: ndarray, tubes: ndarray, r2: float, k: int) -> ndarray:
     m, length = anchors.shape[1], tubes.shape[1]
-    out, runs = np.empty((len(tubes), m, length, k), np.int32), -(-m // (4 * RUN))
+    out, runs = np.empty((len(tubes), m, length, k), np.int32), -(-m // RUN)
     for job in prange(len(tubes) * length * runs):
         t, j, run = job // runs // length, job // runs % length, job % runs
         _balls(points[tubes[t, j]], anchors[t, run::runs], r2, out[t, run::runs, j])
@@ -141,25 +141,21 @@ def _balls_at(
 
 
 @njit(cache=True, nogil=True, parallel=True)
-def nearest_three(points: ndarray, sorted_keys: ndarray, queries: ndarray, indices: ndarray, squared: ndarray) -> None:
-    """For one cloud."""
-    order, planar, leaves, branches = build(points, sorted_keys)
-    for run in prange(-(-len(queries) // RUN)):
-        part = slice(run * RUN, (run + 1) * RUN)
-        _search(order, planar, leaves, branches, queries[part], indices[part], squared[part])
+def nearest_three(
+    points: ndarray, sorted_keys: ndarray, queries: ndarray, indices: ndarray, squared: ndarray, parts: int
+) -> None:
+    """Each cloud's queries are split into so many jobs."""
+    size = -(-queries.shape[1] // parts)
+    for job in prange(len(points) * parts):
+        f, start = job // parts, job % parts * size
+        part = slice(start, start + size)
+        _search(build(points[f], sorted_keys[f]), queries[f][part], indices[f][part], squared[f][part])
 
 
 @njit(cache=True, nogil=True)
-def _search(
-    order: ndarray,
-    planar: ndarray,
-    leaves: ndarray,
-    branches: ndarray,
-    queries: ndarray,
-    indices: ndarray,
-    squared: ndarray,
-) -> None:
+def _search(tree: Tree, queries: ndarray, indices: ndarray, squared: ndarray) -> None:
     """The nearest box goes first, on each level. A candidate is its distance's bits, then its index."""
+    order, planar, leaves, branches = tree
     of_branch, of_leaf = np.empty(branches.shape[1], np.float32), np.empty(LANES, np.float32)
     of_point, infinity = np.empty(LANES, np.float32), np.float32(np.inf)
     bits, best = of_point.view(np.int32), np.empty(3, np.int64)
