@@ -143,6 +143,30 @@ def test_streaming_equals_the_batch_network(device, padded, mode, batch):
     assert_close(torch.cat(streamed, 1)[:, window - 1 :], expected, atol=1e-5, rtol=1e-4)
 
 
+@pytest.mark.parametrize("batch", [1, 7])
+def test_streaming_equals_the_batch_network_in_the_shipped_layout(device, batch):
+    torch.manual_seed(0)
+    network, frames = PstActionNet(load_recipe("action").model.network, 5).eval().to(device), torch.rand(28, 128, 3)
+    cache, chunks = TubeCache(network, 23, lanes=1), torch.arange(28).split(batch)
+    streamed = torch.cat([cache.push(frames[times], [0] * len(times), times.tolist()) for times in chunks])
+    expected = network(frames[torch.arange(28).unfold(0, 23, 1)].to(device)).cpu()
+    assert_close(streamed[22:], expected, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"window": 24}, "passes over the window's newest frame"),
+        ({"window": 11}, "time_layers are left with no frames"),
+        ({"network": {"pooled_layers": 3}}, "pooled layers must exist"),
+        ({"network": {"layers": {2: {"frames": 3}}}}, "the same frames"),
+    ],
+)
+def test_a_head_that_does_not_fit_its_window_is_refused(changes, cause):
+    with pytest.raises(PstError, match=cause):
+        load_recipe("action", model=changes)
+
+
 def test_without_padding_a_frame_costs_one_tube_a_layer():
     layers = load_recipe("paper-ntu").model.network.layers
     for window in (23, 230):

@@ -56,6 +56,17 @@ def test_a_variant_computes_what_the_paper_says(variant, anchor, frame):
         assert_close(got, conv.temporal(conv.norm(joined[None]))[0], atol=1e-5, rtol=1e-4)
 
 
+def test_nearest_tubes_read_each_frames_three_nearest_points(device):
+    conv, points, features = layer("nearest", radius=0.01)
+    anchors, out = conv.to(device)(points[None].to(device), features[None].to(device))
+    conv, chosen = conv.cpu(), ops.farthest_points(points[1, None], 5)[0]
+    assert torch.equal(anchors[0, 0].cpu(), points[1, chosen])
+    for index, got in zip(chosen, out[0, 0].cpu(), strict=True):
+        offsets = torch.stack([one[one.norm(dim=1).argsort()[:3]].mean(0) for one in points - points[1, index]])
+        inputs = torch.cat([offsets.flatten(), offsets.norm(dim=1), features[1, index]])[None]
+        assert_close(got, conv.temporal(conv.norm(conv.displacement(conv.first(inputs))))[0], atol=1e-5, rtol=1e-4)
+
+
 def test_tracked_tubes_follow_the_first_frames_points():
     conv, points, features = layer("tracked")
     anchors, out = conv(points[None], features[None])

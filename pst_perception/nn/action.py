@@ -1,11 +1,23 @@
 """The action networks: clips (B, L, N, 3), in metres, to logits."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
 from torch import Tensor, nn
 
 from pst_perception.nn.asta import AstaEncoder, Window
 from pst_perception.nn.blocks import Level, NormReLU, mlp
-from pst_perception.nn.config import AstaAction, PstAction
+from pst_perception.nn.config import TIME_KERNEL, AstaAction, PstAction
 from pst_perception.nn.variants import build_conv
+
+
+def _mean(features: Tensor) -> Tensor:
+    return features.mean(-2)
+
+
+def _max(features: Tensor) -> Tensor:
+    return features.max(-2).values
 
 
 class ActionNet(nn.Module):
@@ -34,8 +46,12 @@ class ActionNet(nn.Module):
 
 class PstActionNet(ActionNet):
     def __init__(self, config: PstAction, outputs: int) -> None:
-        super().__init__(config.layers[-1].out, outputs, config.dropout, config.centroid_offsets)
+        self.pools = {"mean": [_mean], "max": [_max], "both": [_mean, _max]}[config.point_pool]
+        pooled = len(self.pools) * sum(layer.out for layer in config.layers[-config.pooled_layers :])
+        widths = pooled, *config.time_layers
+        super().__init__(widths[-1], outputs, config.dropout, config.centroid_offsets)
         self.config = config
+        self.time_layers = nn.ModuleList(mlp(TIME_KERNEL * before, after) for before, after in pairwise(widths))
         self.convs, self.activations = nn.ModuleList(), nn.ModuleList()
         channels = 3 * (config.centroid_offsets or config.positions)
         for number, layer in enumerate(config.layers, 1):
@@ -50,6 +66,7 @@ class PstActionNet(ActionNet):
         return points if self.config.positions else super().input_features(points)
 
     def layers(self, points: Tensor) -> list[Level]:
+        points = points[:, :: self.config.frame_step]
         levels = [(points, self.input_features(points))]
         for conv, activation in zip(self.convs, self.activations, strict=True):
             points, features = conv(*levels[-1])
@@ -57,11 +74,17 @@ class PstActionNet(ActionNet):
         return levels[1:]
 
     def embed(self, points: Tensor) -> Tensor:
-        return self.pool_points(self.layers(points)[-1][1]).max(1).values
+        return self.pool_time(self.pool_points([features for _, features in self.layers(points)]))
 
-    def pool_points(self, features: Tensor) -> Tensor:
-        """(..., M, C) to (..., C)."""
-        return features.mean(-2) if self.config.point_pool == "mean" else features.max(-2).values
+    def pool_points(self, layers: Sequence[Tensor]) -> Tensor:
+        """Each layer's features (..., M, ·) to one vector for each frame: (..., C)."""
+        return torch.cat([pool(one) for one in layers[-self.config.pooled_layers :] for pool in self.pools], -1)
+
+    def pool_time(self, frames: Tensor) -> Tensor:
+        """(B, L, C) to (B, C')."""
+        for layer in self.time_layers:
+            frames = layer(frames.unfold(1, TIME_KERNEL, 1).flatten(2))
+        return _max(frames)
 
 
 class AstaActionNet(ActionNet):
@@ -77,4 +100,4 @@ class AstaActionNet(ActionNet):
 
     def embed(self, points: Tensor) -> Tensor:
         features = self.layers(points)[-1][1][:, 0]
-        return self.hidden(features.flatten(1) if self.flatten else features.max(1).values)
+        return self.hidden(features.flatten(1) if self.flatten else _max(features))

@@ -16,6 +16,8 @@ from pydantic import (
 from pst_perception.ops import MAX_NEIGHBOURS, Combine, Pool
 
 ZERO_FRAME = -1
+TIME_KERNEL = 3  # The frames that each of an action network's `time_layers` joins
+Variant = Literal["full", "nearest", "displacement", "sharing", "entangled", "pointconv", "tracked"]  # nn/variants.py
 
 
 class Strict(BaseModel):
@@ -41,7 +43,7 @@ class ConvConfig(Strict):
     pool: Pool = "max"
     empty_ball: Literal["zero", "first_point"] = "zero"  # The PSTNet authors' code takes the first point.
     offset_unit: PositiveFloat | None = None  # Metres that offsets are divided by; by default, the radius.
-    variant: Literal["full", "displacement", "sharing", "entangled", "pointconv", "tracked"] = "full"  # nn/variants.py
+    variant: Variant = "full"
 
     @property
     def anchor_frame(self) -> int:
@@ -128,12 +130,28 @@ class AstaEncoder(Strict):
 
 
 class PstAction(PstEncoder):
-    """PST convolutions, pooling over points and time, and one linear layer."""
+    """PST convolutions, pooling over points, convolutions and a maximum over time, and one linear layer."""
 
+    frame_step: PositiveInt = 1  # Of a window, the first frame and every so-manieth after it are read.
     centroid_offsets: bool = False  # Each point's offset from its frame's centroid is an input feature.
     positions: bool = False  # Its coordinates are, for data in which the place matters.
     output_norm: bool = False  # BatchNorm and ReLU after every layer, not only ReLU between layers.
-    point_pool: Literal["mean", "max"] = "mean"
+    point_pool: Literal["mean", "max", "both"] = "mean"
+    pooled_layers: PositiveInt = 1  # So many of the last layers are pooled, side by side.
+    time_layers: tuple[PositiveInt, ...] = ()  # Their widths
+
+    def check_clip(self, frames: int, points: int) -> None:
+        if (frames - 1) % self.frame_step:
+            raise ValueError("frame_step passes over the window's newest frame")
+        frames = len(range(0, frames, self.frame_step))
+        super().check_clip(frames, points)
+        for layer in self.layers:
+            frames = len(layer.tubes(frames))
+        if frames <= (TIME_KERNEL - 1) * len(self.time_layers):
+            raise ValueError("time_layers are left with no frames")
+        first = len(self.layers) - self.pooled_layers
+        if first < 0 or any(layer.frames * layer.temporal_stride > 1 for layer in self.layers[first + 1 :]):
+            raise ValueError("the pooled layers must exist, and all have the same frames")
 
 
 class AstaAction(AstaEncoder):

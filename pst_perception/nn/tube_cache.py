@@ -22,9 +22,9 @@ MAX_BATCH = 16
 Read = tuple[int, int]  # A kind of the layer below, or ZERO_FRAME, and its age in frames.
 
 
-def plan(layers: Sequence[ConvConfig], window: int) -> list[list[tuple[Read, ...]]]:
+def plan(layers: Sequence[ConvConfig], window: int, frame_step: int = 1) -> list[list[tuple[Read, ...]]]:
     """For each layer, what each of its kinds reads; last, what the head reads."""
-    below = [(0, window - 1 - frame) for frame in range(window)]
+    below = [(0, window - 1 - frame) for frame in range(0, window, frame_step)]
     stages = []
     for layer in layers:
         kinds: dict[tuple[Read, ...], int] = {}
@@ -68,7 +68,7 @@ class TubeCache:
             conv.fixed_kernel = conv.kernel().detach()
         self.on_gpu = network.head.weight.is_cuda
         self.spare_lane = lanes  # Takes the filling of a CUDA graph's batch.
-        stages = plan(network.config.layers, window)
+        stages = plan(network.config.layers, window, network.config.frame_step)
         kinds = [1, *map(len, stages[:-1])]
         self.rings = [_Ring(*stage, lanes + 1) for stage in zip(stages, kinds, strict=True)]
         self._run = Graphed(self._step, network.head.weight.device)
@@ -99,15 +99,15 @@ class TubeCache:
     def _step(self, points: Tensor, rows: Tensor) -> Tensor:
         sizes = [len(points) * table[0, 0].size for ring in self.rings for table in (ring.write, ring.read)]
         writes, reads = rows.split(sizes)[::2], rows.int().split(sizes)[1::2]
-        network, features = self.network, self.network.input_features(points)
+        network, layers = self.network, [self.network.input_features(points)]
         for conv, activation, ring, write, read in zip(
             self.convs, network.activations, self.rings, writes, reads, strict=False
         ):
-            projected = conv.project(features)
+            projected = conv.project(layers[-1])
             if projected is not None:
                 projected = ring.store("features", write, projected)
             tubes = read.view(-1, conv.config.frames)
             points, features = conv.convolve(ring.store("points", write, points), projected, tubes)
-            features = activation(features)
-        pooled = self.rings[-1].store("pooled", writes[-1], network.pool_points(features))
-        return network.classify(pooled[reads[-1].view(-1, self.rings[-1].read.shape[-1])].amax(1))
+            layers.append(activation(features))
+        pooled = self.rings[-1].store("pooled", writes[-1], network.pool_points(layers))
+        return network.classify(network.pool_time(pooled[reads[-1].view(-1, self.rings[-1].read.shape[-1])]))

@@ -1,4 +1,4 @@
-"""The PST convolution as the paper's ablations and its Moving MNIST experiment change it."""
+"""The PST convolution as the shipped `action`, the paper's ablations and its Moving MNIST experiment change it."""
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +10,13 @@ from pst_perception.nn.pst import PSTConv, clip_tubes
 
 
 def build_conv(channels: int, config: ConvConfig, in_order: bool = False) -> PSTConv:
-    kinds = {"sharing": SharingConv, "entangled": EntangledConv, "pointconv": PointConv, "tracked": TrackedConv}
+    kinds = {
+        "nearest": NearestConv,
+        "sharing": SharingConv,
+        "entangled": EntangledConv,
+        "pointconv": PointConv,
+        "tracked": TrackedConv,
+    }
     return kinds.get(config.variant, PSTConv)(0 if config.variant == "displacement" else channels, config, in_order)
 
 
@@ -33,6 +39,37 @@ def _gather(values: Tensor, tubes: Tensor, balls: Tensor) -> Tensor:
 
 def _offsets(config: ConvConfig, points: Tensor, anchors: Tensor, tubes: Tensor, balls: Tensor) -> Tensor:
     return (_gather(points, tubes, balls) - anchors[:, :, None, None]) / (config.offset_unit or config.radius)
+
+
+class NearestConv(PSTConv):
+    """In each frame of a tube, the anchor's three nearest points give one mean offset, however far they are.
+
+    An MLP reads the offsets, their lengths and the anchor's own features. It sees how a place moves and little of
+    its shape, so it learns the action rather than the performer. `radius` is only the offsets' unit.
+    """
+
+    def __init__(self, channels: int, config: ConvConfig, in_order: bool = False) -> None:
+        super().__init__(0, config, in_order)
+        self.first = mlp(4 * config.frames + channels, config.mid)
+        self.displacement = nn.Linear(config.mid, config.mid, bias=False)
+        self.norm, self.temporal = NormReLU(config.mid), nn.Linear(config.mid, config.out, bias=False)
+
+    def project(self, features: Tensor | None) -> Tensor | None:
+        return features if features is not None and features.shape[-1] else None
+
+    def balls(self, points: Tensor, anchors: Tensor, tubes: Tensor) -> Tensor:
+        nearest = [ops.nearest_three(points.index_select(0, frames), anchors)[0] for frames in tubes.T]
+        return torch.stack(nearest, 2)
+
+    def spatial(
+        self, points: Tensor, anchors: Tensor, tubes: Tensor, balls: Tensor, projected: Tensor | None
+    ) -> Tensor:
+        offsets = _offsets(self.config, points, anchors, tubes, balls).mean(3)
+        inputs = [offsets.flatten(2), offsets.norm(dim=3)]
+        if projected is not None:
+            own = slice(self.config.anchor_frame, self.config.anchor_frame + 1)
+            inputs.append(_gather(projected, tubes[:, own], balls[:, :, own, :1]).flatten(2))
+        return self.displacement(self.first(torch.cat(inputs, 2)))
 
 
 class EntangledConv(PSTConv):

@@ -39,7 +39,7 @@ class ActionTask(Task):
         start_weights(self.network, info.outputs, recipe)
         apart = {take.offset for take in held_out}
         takes = [take for take in takes_of(store) if take.offset not in apart]
-        self.sampler = WindowSampler(store, takes, info, recipe.simulated_share)
+        self.sampler = WindowSampler(store, takes, info, recipe.simulated_share, recipe.balanced)
         self.windows = sum(max(take.length - info.window + 1, 1) for take in takes if take.subject is not None)
 
     def draw(self) -> tuple[tuple[Tensor, ...], Tensor]:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from pst_perception.training.recipe import Augmentation
 
-CELL, CELLS = 0.04, 64  # The grid in which nearer points hide farther ones
+CELL, CELLS = 0.04, 64  # The grid in which nearer points hide farther ones. CELLS is a power of two.
 
 
 def uniform(like: Tensor, low: float, high: float) -> Tensor:
@@ -43,6 +43,21 @@ def set_walking(windows: Tensor, which: Tensor, seconds: Tensor) -> Tensor:
     return torch.stack([x, y, z], -1)
 
 
+def warp_time(steps: Tensor, like: Tensor, limit: float) -> Tensor:
+    """Frame numbers (L, 1) from 0, made uneven for each window: (B, L, 1). The first and the last stay."""
+    waves = (number * math.pi / steps[-1].clamp(min=1) for number in (1, 2, 3))
+    return steps + sum(uniform(like, -limit, limit) * (wave * steps).sin() / wave for wave in waves)
+
+
+def _bend(windows: Tensor, metres: float) -> Tensor:
+    """Four random plane waves, a metre or two long, displace all frames of a window alike."""
+    batch, points = len(windows), windows.flatten(1, 2)
+    phases = 2 * math.pi * torch.rand(batch, 1, 4, device=points.device)
+    waves, shifts = torch.randn(2, batch, 4, 3, device=points.device)
+    sines = torch.baddbmm(phases, points, 2.5 * waves.mT).sin()
+    return torch.baddbmm(points, sines, shifts, alpha=metres / math.sqrt(2)).view_as(windows)
+
+
 def augment(windows: Tensor, points: int, seconds: Tensor, limits: Augmentation) -> Tensor:
     """Change each window and draw `points` from each frame. `seconds` (L, 1) are the frames' times."""
     x, y, z = windows.unbind(-1)
@@ -54,15 +69,11 @@ def augment(windows: Tensor, points: int, seconds: Tensor, limits: Augmentation)
     x, z = _turn(x, z, spread(x, limits.pitch))
     y, z = _turn(y, z, spread(x, limits.roll))
 
-    # The points that are seen come first, in random order.
     seen = _unhidden(x, y, z) if limits.yaw else torch.ones_like(x, dtype=torch.bool)
     seen &= ~chance(z, limits.mishaps) | (z > uniform(z, -1.0, -0.45))
     seen &= ~chance(z, limits.mishaps) | (z < uniform(z, 0.6, 1.2))
-    order = (torch.rand_like(x) + seen).topk(points).indices
-    few = torch.where(chance(x, limits.mishaps), uniform(x, 0.3, 1) * points, points).long()
-    place = torch.arange(points, device=x.device)
-    drawn = place % seen.sum(2, keepdim=True).clamp(min=1).minimum(few)
-    order = order.gather(2, drawn)
+    few = torch.where(chance(x, limits.mishaps), uniform(x, 0.3, 1) * points, points).int()
+    order = _draw(seen, points, few)
     x, y, z = (axis.gather(2, order) for axis in (x, y, z))
 
     clutter = chance(x, limits.mishaps) & (torch.rand_like(x) < uniform(x, 0, 0.2))
@@ -72,10 +83,21 @@ def augment(windows: Tensor, points: int, seconds: Tensor, limits: Augmentation)
     )
     x = x + torch.randn_like(x) * limits.noise * uniform(x, 0, 1) ** 2
     drift = chance(x, 0.3) * seconds
-    return torch.stack([x + spread(x, limits.drift) * drift, y + spread(x, limits.drift) * drift, z], -1)
+    windows = torch.stack([x + spread(x, limits.drift) * drift, y + spread(x, limits.drift) * drift, z], -1)
+    return _bend(windows, limits.bend) if limits.bend else windows
+
+
+def _draw(seen: Tensor, points: int, few: Tensor) -> Tensor:
+    """The indices of a run of seen points from a random start, repeated after `few`. Stored frames are shuffled."""
+    rank = seen.cumsum(2, dtype=torch.int32)
+    count = rank[..., -1:].clamp(min=1)
+    every = torch.arange(seen.shape[2], dtype=torch.int32, device=seen.device)
+    by_rank = rank.new_zeros(*seen.shape[:2], len(every) + 1).scatter_(2, (rank * seen).long(), every.expand_as(rank))
+    start = (torch.rand(count.shape, device=seen.device) * count).int()
+    return by_rank.gather(2, ((start + every[:points] % few) % count + 1).long()).long()
 
 
 def _unhidden(x: Tensor, y: Tensor, z: Tensor) -> Tensor:
-    cell = (y / CELL).floor().long() % CELLS * CELLS + (z / CELL).floor().long() % CELLS
+    cell = (((y / CELL).floor().int() & CELLS - 1) * CELLS + ((z / CELL).floor().int() & CELLS - 1)).long()
     front = x.new_full((*x.shape[:2], CELLS**2), torch.inf).scatter_reduce_(2, cell, x, "amin")
     return x < front.gather(2, cell) + 0.15

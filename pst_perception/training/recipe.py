@@ -24,6 +24,8 @@ class Augmentation(Strict):
     pitch: NonNegativeFloat = 0
     roll: NonNegativeFloat = 0
     tempo: float = Field(1, ge=1)  # Up to this many times faster or slower
+    warp: float = Field(0, ge=0, le=1 / 3)  # Within the window, each of three waves changes the tempo by 1 ± this.
+    bend: NonNegativeFloat = 0  # Metres by which a smooth deformation moves a typical point along each axis
     noise: NonNegativeFloat = 0  # Standard deviation along the line of sight, in metres
     drift: NonNegativeFloat = 0  # Metres a second, as from a moving base without poses
     mishaps: float = Field(0, ge=0, le=1)  # Chance of each: feet or head cut off, few points, few frames, clutter
@@ -52,7 +54,7 @@ class Recipe(Strict):
     refit_epochs: NonNegativeInt = 0  # After validating, train on for so long with the validation data too.
     epoch_steps: PositiveInt | None = None  # By default, an epoch has as many windows as the recordings do.
     batch: int = Field(16, ge=2)  # For each process
-    optimizer: Literal["adamw", "sgd"] = "adamw"
+    optimizer: Literal["adamw", "muon", "sgd"] = "adamw"  # Muon takes the inner matrices, and AdamW the rest.
     learning_rate: PositiveFloat
     weight_decay: NonNegativeFloat = 0
     warm_up_epochs: NonNegativeFloat = 1
@@ -69,6 +71,7 @@ class ActionRecipe(Recipe):
     validation_subjects: tuple[int, ...] = (5,)  # Of a data set. Of bags, a fifth of each class's takes validate.
     simulated_takes: NonNegativeInt = 0  # Of each class
     simulated_share: float = Field(0.25, gt=0, lt=1)  # Of the windows
+    balanced: bool = False  # All classes are drawn equally often, however many takes they have.
     label_smoothing: float = Field(0, ge=0, lt=1)
 
 

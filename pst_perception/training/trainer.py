@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, distributed, nn
 
+from pst_perception.training.muon import Muon
 from pst_perception.training.recipe import Recipe
 from pst_perception.training.store import FrameStore
 
@@ -16,6 +17,18 @@ GRAPH_AFTER = 3  # Steps that run one kernel at a time, so that all is compiled 
 
 def _has_bfloat16(on_gpu: bool) -> bool:
     return torch.cuda.get_device_capability()[0] >= 8 if on_gpu else "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+
+
+def _optimizers(network: nn.Module, recipe: Recipe, rate: Tensor) -> list[torch.optim.Optimizer]:
+    weights, decay = dict(network.named_parameters()), recipe.weight_decay
+    if recipe.optimizer == "sgd":
+        return [torch.optim.SGD(weights.values(), rate, 0.9, weight_decay=decay, fused=True)]
+    inner, matrices, vectors = list[Tensor](), list[Tensor](), list[Tensor]()
+    for name, weight in weights.items():
+        suits_muon = recipe.optimizer == "muon" and min(weight.shape) >= 16 and name != "head.weight"
+        (vectors if weight.ndim == 1 else inner if suits_muon else matrices).append(weight)
+    groups = [{"params": matrices, "weight_decay": decay}, {"params": vectors, "weight_decay": 0.0}]
+    return [torch.optim.AdamW(groups, rate, fused=True, capturable=rate.is_cuda), Muon(inner, rate, decay)]
 
 
 class Task(ABC):
@@ -50,15 +63,7 @@ class Trainer:
         self.on_gpu = weights[0].is_cuda
         self.rate = weights[0].new_zeros(())
         self.total = weights[0].new_zeros(())
-        self.optimizer: torch.optim.Optimizer
-        if recipe.optimizer == "sgd":
-            self.optimizer = torch.optim.SGD(weights, self.rate, 0.9, weight_decay=recipe.weight_decay, fused=True)
-        else:
-            groups = [
-                {"params": [w for w in weights if w.ndim > 1], "weight_decay": recipe.weight_decay},
-                {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
-            ]
-            self.optimizer = torch.optim.AdamW(groups, self.rate, fused=True, capturable=self.on_gpu)
+        self.optimizers = _optimizers(task.network, recipe, self.rate)
         self.mixed = recipe.precision == "mixed" and _has_bfloat16(self.on_gpu)
         self.steps = 0
         self.until_graph = GRAPH_AFTER if self.on_gpu and task.store.on_device and self.ranks == 1 else math.inf
@@ -87,7 +92,7 @@ class Trainer:
     def state(self) -> dict[str, Tensor]:
         state = {f"network/{key}": value for key, value in self.task.network.state_dict().items()}
         for name, weight in self.task.network.named_parameters():
-            state |= {f"optimizer/{name}/{key}": value for key, value in self.optimizer.state[weight].items()}
+            state |= {f"optimizer/{name}/{key}": value for key, value in self._state_of(weight).items()}
         return {key: value.cpu().contiguous() for key, value in state.items()}
 
     def restore(self, state: dict[str, Tensor], epochs: int) -> None:
@@ -95,7 +100,11 @@ class Trainer:
         network.load_state_dict({key: state[f"network/{key}"] for key in network.state_dict()})
         for key in (key for key in state if key.startswith("optimizer/")):
             _, name, part = key.split("/")
-            self.optimizer.state[network.get_parameter(name)][part] = state[key].to(self.rate.device)
+            self._state_of(network.get_parameter(name))[part] = state[key].to(self.rate.device)
+
+    def _state_of(self, weight: Tensor) -> dict[str, Tensor]:
+        groups = ((one, group["params"]) for one in self.optimizers for group in one.param_groups)
+        return next(one for one, weights in groups if weight in set(weights)).state[weight]
 
     def _descend(self) -> None:
         inputs, targets = self.task.draw()
@@ -103,8 +112,9 @@ class Trainer:
             outputs = self.network(*inputs)
         loss = self.task.loss(outputs.float(), targets)
         loss.backward()
-        self.optimizer.step()
-        self.optimizer.zero_grad()
+        for optimizer in self.optimizers:
+            optimizer.step()
+            optimizer.zero_grad()
         self.total += loss.detach()
 
     def _learning_rate(self, epoch: float) -> float:

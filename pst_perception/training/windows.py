@@ -1,6 +1,7 @@
 """Drawing labelled windows from takes."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from pst_perception.stream.specs import IDLE, UNKNOWN, ActionInfo
-from pst_perception.training.augment import augment, chance, set_walking, uniform
+from pst_perception.training.augment import augment, chance, set_walking, uniform, warp_time
 from pst_perception.training.recipe import Augmentation
 from pst_perception.training.store import FrameStore
 from pst_perception.training.takes import Take
@@ -17,25 +18,34 @@ STILL_SHARE = 0.1  # Of the windows, for a model with background outputs. Half o
 
 
 class WindowSampler:
-    """Each class is drawn as often as it was performed."""
+    """Each class is drawn as often as it was performed, or if `balanced` as often as any other."""
 
-    def __init__(self, store: FrameStore, takes: Sequence[Take], info: ActionInfo, simulated_share: float) -> None:
+    def __init__(
+        self, store: FrameStore, takes: Sequence[Take], info: ActionInfo, simulated_share: float, balanced: bool = False
+    ) -> None:
         self.store, self.info, device = store, info, store.device
         rows = [(take.offset, take.length - 1, *take.motion, info.outputs.index(take.label)) for take in takes]
         self.table = torch.tensor(rows, device=device)
         simulated = torch.tensor([take.subject is None for take in takes])
-        weights = torch.where(simulated, simulated_share / simulated.sum(), (1 - simulated_share) / (~simulated).sum())
+        counts = Counter(take.label for take in takes if take.subject is not None)
+        real = torch.tensor([1 / max(counts[take.label] * balanced, 1) for take in takes]) * ~simulated
+        weights = torch.where(simulated, simulated_share / simulated.sum(), (1 - simulated_share) * real / real.sum())
         self.cumulative = (weights.cumsum(0) / weights.sum()).to(device)
-        self.steps = torch.arange(info.window, device=device)[:, None]  # (L, 1)
+        self.step = getattr(info.network, "frame_step", 1)
+        self.steps = torch.arange(0, info.window, self.step, device=device)[:, None]  # The frames that are read
 
     def draw(self, batch: int, limits: Augmentation) -> tuple[Tensor, Tensor]:
         """Windows (B, L, N, 3) and their target probabilities (B, outputs)."""
+        windows, targets = self._draw(batch, limits)
+        return windows[:, torch.arange(self.info.window, device=windows.device) // self.step], targets
+
+    def _draw(self, batch: int, limits: Augmentation) -> tuple[Tensor, Tensor]:
         picks = torch.searchsorted(self.cumulative[:-1], torch.rand(batch, device=self.store.device))
         offset, end, first, last, label = self.table[picks].T[..., None, None]  # Each (B, 1, 1)
         tempo = (math.log(limits.tempo) * uniform(end, -1, 1)).exp()
         reach = tempo * (self.info.window - 1)  # Of the window, in the take's frames
         hold = torch.where(chance(end, limits.mishaps), uniform(end, 1, 2), 1)  # A slower camera
-        steps = (self.steps / hold).round() * hold * tempo
+        steps = (warp_time(self.steps, end, limits.warp) / hold).round() * hold * tempo
         seconds = (self.steps - self.info.window / 2) / self.info.rate
         target = one_hot(label[..., 0], len(self.info.outputs)).float()  # (B, 1, outputs)
 

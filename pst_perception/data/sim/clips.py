@@ -28,9 +28,9 @@ def simulate_clips(
     for _ in range(takes):
         for name in classes:
             if name in motions()["actions"]:
-                yield name, act(perform(name, rate, rng), 70)
+                yield name, act(perform(name, rate, rng, freely=True), 70)
         for name in motions()["others"] if others else ():
-            yield UNKNOWN, act(perform(name, rate, rng), 120)
+            yield UNKNOWN, act(perform(name, rate, rng, freely=True), 120)
         for _ in range(4):
             poses, places, headings = wander(5, rate, spot + np.array([[-1, -1], [1.5, 1]]), rng)
             yield UNKNOWN, _film(place(Body.random(rng).spheres(poses), places, headings), rng)

@@ -28,9 +28,11 @@ def stand(seconds: float, rate: float, rng: np.random.Generator) -> np.ndarray:
     return REST + sway * JITTER * np.array([0.3, 0.3, 0, 0, 0.4])[:, None]
 
 
-def perform(name: str, rate: float, rng: np.random.Generator) -> np.ndarray:
-    """Poses (T, parts, 3) of one take of a motion in motions.yaml."""
+def perform(name: str, rate: float, rng: np.random.Generator, freely: bool = False) -> np.ndarray:
+    """Poses (T, parts, 3) of one take of a motion in motions.yaml. `freely` is in some performer's own style."""
     motion = (motions()["actions"] | motions()["others"])[name]
+    if freely:
+        motion = _in_own_style(motion, rng)
     poses = stand(motion["seconds"] * rng.uniform(0.85, 1.15), rate, rng)
     progress = np.linspace(0, 1, len(poses)) ** rng.uniform(0.85, 1.15)
     for i, part in enumerate(PARTS):
@@ -40,6 +42,19 @@ def perform(name: str, rate: float, rng: np.random.Generator) -> np.ndarray:
             keys = np.pad(keys, ((1, 1), (0, 0)))
             poses[:, i] += PchipInterpolator(np.linspace(0, 1, len(keys)), keys)(progress)
     return poses
+
+
+def _in_own_style(motion: dict[str, Any], rng: np.random.Generator) -> dict[str, Any]:
+    """One of its ways, with the hands' paths larger or smaller and elsewhere. Only a trunk that leads must follow."""
+    ways = [{}, *motion.get("or", ())]
+    motion, size, shift = motion | ways[rng.integers(len(ways))], rng.uniform(0.6, 1.1), rng.normal(0, 0.09, 3)
+    for hand in (hand for hand in PARTS[:2] if hand in motion):
+        keys = np.array(motion[hand])
+        motion[hand] = list(keys.mean(0) + (keys - keys.mean(0)) * size + shift * [1, "left" not in motion, 1])
+    if "trunk" in motion:
+        keys = np.array(motion["trunk"])
+        motion["trunk"] = list(keys * (rng.uniform(0.75, 1.05) if abs(keys).max() > 30 else rng.uniform(0, 1.5)))
+    return motion
 
 
 def walk(speeds: np.ndarray, rate: float, rng: np.random.Generator) -> np.ndarray:
