@@ -14,6 +14,8 @@ from scipy.io import savemat
 from pst_perception.data.sets import msr
 from pst_perception.errors import PstError
 from pst_perception.stream.model import SHIPPED, load_model
+from pst_perception.training.augment import warp_time
+from pst_perception.training.muon import orthogonalised
 from pst_perception.training.recipe import load_recipe
 
 from helpers import START, cloud_bag, cut_out, model, pst, stamped
@@ -33,6 +35,7 @@ RECIPE = {
     },
     "augmentation": load_recipe("action").augmentation.model_dump(),
     "validation_subjects": [2],
+    "optimizer": "muon",
     "epochs": 30,
     "learning_rate": 0.01,
 }
@@ -169,6 +172,30 @@ def test_a_sweep_draws_its_runs_and_goes_on_where_it_stopped(folder, tmp_path):
     figures = json.loads((tmp_path / "out/sweep.json").read_text())
     assert [(run["run"], len(run["classes"])) for run in figures] == [("9", 2), ("<5>", 2)]
     assert "&lt;5&gt;" in (tmp_path / "out/sweep.html").read_text()
+
+
+def test_a_sweep_cross_validates_without_the_test_split(folder, tmp_path):
+    (base := tmp_path / "base.yaml").write_text(yaml.safe_dump(RECIPE | {"epochs": 2, "refit_epochs": 2}))
+    folds = {subject: {"extends": str(base), "validation_subjects": [subject]} for subject in (1, 2)}
+    (sweep := tmp_path / "sweep.yaml").write_text(yaml.safe_dump({"subject": folds}))
+    assert "refit" not in pst("sweep", sweep, "--data", folder, "-o", tmp_path / "out")
+    assert [run["split"] for run in json.loads((tmp_path / "out/sweep.json").read_text())] == ["validation"] * 2
+
+
+@pytest.mark.parametrize("shape", [(16, 48), (48, 16)])
+def test_muon_keeps_a_steps_directions_and_evens_their_sizes(shape):
+    left, _, right = torch.linalg.svd(torch.randn(shape, generator=torch.Generator().manual_seed(0)), False)
+    sizes = left.T @ orthogonalised(left * torch.logspace(-1.5, 0, 16) @ right) @ right.T
+    torch.testing.assert_close(sizes, torch.eye(16), atol=0.35, rtol=0)
+    torch.testing.assert_close(sizes, sizes.diag().diag(), atol=1e-3, rtol=0)
+
+
+def test_warped_time_runs_forward_between_the_same_ends():
+    torch.manual_seed(0)
+    times = warp_time(torch.arange(0, 23, 2)[:, None], torch.empty(500), 1 / 3)[..., 0]
+    torch.testing.assert_close(times[:, [0, -1]], torch.tensor([0.0, 22]).expand(500, 2))
+    assert (times.diff() > 0).all()
+    assert times.std(0).max() > 1
 
 
 @pytest.fixture(scope="module")

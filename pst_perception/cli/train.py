@@ -93,7 +93,7 @@ def _train(recipe: Any, data: list[Path], labels: list[Path], topic: str | None,
 
 
 def sweep(
-    name: Annotated[str, typer.Argument(help="ablations, moving-mnist, or a YAML file.")],
+    name: Annotated[str, typer.Argument(help="ablations, cross-validation, moving-mnist, or a YAML file.")],
     data: Annotated[Path, typer.Option(help="A data set of videos.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results. A sweep goes on in it.")],
     group: Annotated[list[str] | None, typer.Option(help="Run only this group.")] = None,

@@ -95,10 +95,11 @@ def sweep_table(runs: list[dict[str, Any]]) -> Table:
     rows = [
         [
             f"{run['group']}: {run['run']}",
+            run["split"],
             show(run["video_accuracy"]),
             f"{run['parameters']:,}",
             f"{run['clip_ms']:.2f}",
         ]
         for run in runs
     ]
-    return Table("Test split, after the last epoch", ["Run", "Video accuracy", "Parameters", "One clip, ms"], rows)
+    return Table("After the last epoch", ["Run", "Split", "Video accuracy", "Parameters", "One clip, ms"], rows)

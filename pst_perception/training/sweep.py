@@ -35,26 +35,30 @@ def load_sweep(name: str, **changes: Any) -> dict[tuple[str, str], ActionRecipe]
 
 
 def run_sweep(recipes: dict[tuple[str, str], ActionRecipe], data: Path, run: Run) -> Iterator[dict[str, Any]]:
-    """Each run's figures on the test split, after its last epoch. A run that is done isn't repeated."""
+    """Each run's figures after its last epoch. A run that is done isn't repeated."""
     for (group, name), recipe in recipes.items():
         folder = run.folder / "runs" / fingerprint(recipe, run.seed, data)
         if not (done := folder / "figures.json").exists():
             figures = _measure(recipe, data, replace(run, folder=folder))
             with replacing(done) as scratch:
                 scratch.write_text(json.dumps(figures))
-        yield {"group": group, "run": name} | json.loads(done.read_bytes())
+        split = "validation" if recipe.validation_subjects else "test"
+        yield {"group": group, "run": name, "split": split} | json.loads(done.read_bytes())
 
 
 def _measure(recipe: ActionRecipe, data: Path, run: Run) -> dict[str, Any]:
+    """A run that holds subjects out is scored on them, and neither trains on them nor reads the test split."""
     info, store = action.read_videos(recipe, data, "train", run)
-    model, _ = action.train(recipe, info, store, action.hold_out_subjects(store, recipe.validation_subjects), run)
+    takes = action.hold_out_subjects(store, recipe.validation_subjects)
+    model, _ = action.train(recipe.model_copy(update={"refit_epochs": 0}), info, store, takes, run)
     model.save(run.folder / "model.safetensors")
-    test = action.read_videos(recipe, data, "test", run)[1]
-    takes = [take for take in action.takes_of(test) if take.label in info.classes]
-    figures = action.score_takes(model.network, model.info, test, takes)
+    if not takes:
+        store = action.read_videos(recipe, data, "test", run)[1]
+        takes = [take for take in action.takes_of(store) if take.label in info.classes]
+    figures = action.score_takes(model.network, model.info, store, takes)
     confusion = np.array(figures.pop("confusion"))
-    clip, network = test.take(torch.arange(info.window)[None])[:, :, : info.points], Graphed(model.network, run.device)
-    times = []
+    clip = store.take(torch.arange(info.window)[None])[:, :, : info.points]
+    network, times = Graphed(model.network, run.device), []
     for _ in range(20):
         start = perf_counter()
         network(clip).cpu()

@@ -1,0 +1,14 @@
+# `action` and three changes to it, each on two folds of MSR-Action3D's training subjects.
+# Subject 4 lacks seven classes, so it always trains.
+action:
+  subjects 1 and 2: &one {extends: action, validation_subjects: [1, 2]}
+  subjects 3 and 5: &two {extends: action, validation_subjects: [3, 5]}
+balls for nearest points:
+  subjects 1 and 2: {<<: *one, model: &balls {network: {layers: {1: {variant: full, mid: 32, neighbours: 12}}}}}
+  subjects 3 and 5: {<<: *two, model: *balls}
+no time layers:
+  subjects 1 and 2: {<<: *one, model: &short {network: {time_layers: []}}}
+  subjects 3 and 5: {<<: *two, model: *short}
+AdamW for Muon:
+  subjects 1 and 2: {<<: *one, optimizer: adamw}
+  subjects 3 and 5: {<<: *two, optimizer: adamw}
