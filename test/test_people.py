@@ -84,6 +84,13 @@ def test_furniture_that_gets_a_track_stays_idle(seed):
     assert not events(steps)
 
 
+def test_what_looks_human_only_by_fits_stays_idle():
+    frames = place(acting("two_hand_wave"), ROOM.spot, np.pi)
+    steps = feed(new_stream(), film([frame if number % 6 else NOBODY for number, frame in enumerate(frames)]))
+    assert {one.label for one in predictions(steps)} == {"idle"}
+    assert not events(steps)
+
+
 def test_a_real_scene_without_people_gives_nothing(data):
     bag = Bag(data / "bags/rgbd_organized.bag")
     xyz = Cloud.from_bytes(next(bag.read([bag.cloud_topic(None)])).raw).xyz()

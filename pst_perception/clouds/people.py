@@ -15,6 +15,7 @@ STEP = 0.6  # The farthest that a person moves between two frames
 SAME = 0.25  # Two tracks this near follow one body.
 CROUCH = 5.0  # Seconds for which a track is followed while it doesn't stand out as an upright thing
 STIR, STIRRED = 0.15, 8  # A thing has stirred once so many of its voxels lie this far from all that was there before.
+STEADY = 8  # Frames in a row in which a person looks human. Scraps of walls and furniture do so only by fits.
 WALK = 0.5  # What has moved this far from where it was first seen is surely no furniture.
 
 
@@ -28,6 +29,7 @@ class _Track:
     upright: float = 0.0
     looks: int = 0
     likeness: float = 0.0  # The share of recent looks at which it seemed human
+    run: int = 0  # The frames in a row in which it did. From STEADY on, nothing ends the run.
     walked: bool = False
     chosen: bool = False
     stirred: bool = False
@@ -62,8 +64,9 @@ class PeopleFinder:
         """The people who are followed, also those who were hidden in the last frame."""
         return {number for number, track in self.tracks.items() if track.chosen}
 
-    def has_stirred(self, number: int) -> bool:
-        return self.tracks[number].stirred
+    def is_alive(self, number: int) -> bool:
+        """Whether the track has looked human steadily and has moved. Until then it may be furniture."""
+        return self.tracks[number].run >= STEADY and self.tracks[number].stirred
 
     def warm_up(self) -> None:
         floor, pillar = np.mgrid[1:4:VOXEL, -1:1:VOXEL, -1:0], np.mgrid[2:2.2:VOXEL, 0:0.2:VOXEL, -1:1:VOXEL]
@@ -109,7 +112,7 @@ class PeopleFinder:
             for number, axis in zip(numbers, blobs.follow(before), strict=True)
             if axis is not None and time - self.tracks[number].upright < CROUCH
         }
-        matched = set()
+        matched, human = set(), set()
         for axis, members in sorted(blobs.upright(self.min_height), key=lambda thing: -len(thing[1])):
             distances = np.linalg.norm(before - axis, axis=1)
             rivals = [numbers[i] for i in np.flatnonzero(distances < STEP) if numbers[i] not in matched]
@@ -126,7 +129,11 @@ class PeopleFinder:
                 continue
             matched.add(number)
             axes[number] = axis
-            self.tracks[number].judge(blobs.looks_human(axis, members), time)
+            if blobs.looks_human(axis, members):
+                human.add(number)
+            self.tracks[number].judge(number in human, time)
+        for number, track in self.tracks.items():
+            track.run = track.run + 1 if number in human or track.run >= STEADY else 0
         for a, b in combinations(sorted(axes, key=lambda number: not self.tracks[number].chosen), 2):
             if a in axes and b in axes and np.linalg.norm(axes[a] - axes[b]) < SAME:
                 del axes[b]

@@ -34,7 +34,7 @@ class _Due:
     window_start: int
     window: tuple[np.ndarray, ...]
     row: int
-    stirred: bool  # Whether any part of the person has ever moved
+    alive: bool  # Otherwise it may be furniture.
 
 
 class ActionStream(Stream[Step]):
@@ -137,8 +137,8 @@ class ActionStream(Stream[Step]):
         self._batch += track.advance(step.stamp, frames, self.settings.fill)
         if not track.missing and track.time >= track.next_result:
             track.next_result, row = track.time + self._interval, len(self._batch) - 1
-            stirred = not self.settings.find_people or self._finder.has_stirred(track.person.track)
-            self._due.append(_Due(step, track, track.person, track.stamps[0], tuple(track.samples), row, stirred))
+            alive = not self.settings.find_people or self._finder.is_alive(track.person.track)
+            self._due.append(_Due(step, track, track.person, track.stamps[0], tuple(track.samples), row, alive))
 
     def _end(self, number: int, step: Step) -> None:
         self._infer()  # Settles its last windows, and frees its lane for another's frames.
@@ -160,13 +160,13 @@ class ActionStream(Stream[Step]):
         for one, scores, background in zip(due, *parts, strict=True):
             prediction = self._predict(one, scores, float(background[0]))
             one.step.predictions.append(prediction)
-            activity = (1 - float(background.sum())) * one.stirred
+            activity = (1 - float(background.sum())) * one.alive
             one.step.events += one.track.events.update(prediction, activity, self.settings.event_score)
         return []
 
     def _predict(self, due: _Due, scores: np.ndarray, idle: float) -> Prediction:
         label, score = self.model.info.classes[scores.argmax()], float(scores.max())
-        if not due.stirred:  # It may well be furniture.
+        if not due.alive:
             label, score = IDLE, 1.0
         elif score < self.settings.min_score:
             still = self.model.info.background and idle >= self.settings.idle_score
