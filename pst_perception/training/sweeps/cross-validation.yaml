@@ -1,4 +1,4 @@
-# `action` and three changes to it, each on two folds of MSR-Action3D's training subjects.
+# `action` and two changes to it, each on two folds of MSR-Action3D's training subjects.
 # Subject 4 lacks seven classes, so it always trains.
 action:
   subjects 1 and 2: &one {extends: action, validation_subjects: [1, 2]}
@@ -9,6 +9,3 @@ balls for nearest points:
 no time layers:
   subjects 1 and 2: {<<: *one, model: &short {network: {time_layers: []}}}
   subjects 3 and 5: {<<: *two, model: *short}
-AdamW for Muon:
-  subjects 1 and 2: {<<: *one, optimizer: adamw}
-  subjects 3 and 5: {<<: *two, optimizer: adamw}
