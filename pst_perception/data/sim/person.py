@@ -46,7 +46,7 @@ def perform(name: str, rate: float, rng: np.random.Generator, freely: bool = Fal
 
 def _in_own_style(motion: dict[str, Any], rng: np.random.Generator) -> dict[str, Any]:
     """One of its ways, with the hands' paths larger or smaller and elsewhere. Only a trunk that leads must follow."""
-    ways = [{}, *motion.get("or", ())]
+    ways: list[dict[str, Any]] = [{}, *motion.get("or", ())]
     motion, size, shift = motion | ways[rng.integers(len(ways))], rng.uniform(0.6, 1.1), rng.normal(0, 0.09, 3)
     for hand in (hand for hand in PARTS[:2] if hand in motion):
         keys = np.array(motion[hand])
