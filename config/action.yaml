@@ -52,7 +52,7 @@
     # A person with fewer points gets no label. (≥ 1)
     min_points: 100
     # How a lost frame is filled: with the next one, or by moving the last one toward it. (repeat, icp)
-    fill: "repeat"
+    fill: "icp"
     # Results a second for each person, from a model that must rerun its window, as ASTA does. (> 0)
     window_rate: 5.0
     # The score that the best class needs to be the label. Can change at run time. (≥ 0, ≤ 1)

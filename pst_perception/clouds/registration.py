@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 def register(source: np.ndarray, target: np.ndarray, iterations: int) -> np.ndarray:
     """The motion (4, 4) that lays the points `source` on `target`, by trimesh's ICP."""
-    from trimesh.registration import icp  # Slow to import, and seldom needed
+    from trimesh.registration import icp  # Slow to import
 
     return icp(source, target, max_iterations=iterations, threshold=1e-7, reflection=False, scale=False)[0]
 

@@ -8,6 +8,7 @@ import torch
 
 from pst_perception.clouds.people import PeopleFinder
 from pst_perception.clouds.poses import Poses
+from pst_perception.clouds.registration import between
 from pst_perception.clouds.wire import SECOND
 from pst_perception.errors import PstError
 from pst_perception.nn.action import PstActionNet
@@ -64,6 +65,8 @@ class ActionStream(Stream[Step]):
             self._whole(torch.zeros(1, info.window, info.points, 3))
         PeopleFinder(1, 1, 1, count()).warm_up()
         self.intake.warm_up()
+        if self.settings.fill == "icp":
+            between(np.eye(3), np.eye(3), 1)
 
     def finish(self) -> list[Step]:
         """End every track. One whose window never filled gets its one result, with its last frame repeated."""

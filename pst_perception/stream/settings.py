@@ -71,7 +71,7 @@ class ActionSettings(InputSettings):
     min_height: float = Field(0.8, gt=0, le=2, description="Metres of a person's height that must be in view.")
     min_points: int = Field(100, ge=1, description="A person with fewer points gets no label.")
     fill: Literal["repeat", "icp"] = Field(
-        "repeat", description="How a lost frame is filled: with the next one, or by moving the last one toward it."
+        "icp", description="How a lost frame is filled: with the next one, or by moving the last one toward it."
     )
     window_rate: float = Field(
         5.0,

@@ -75,7 +75,9 @@ def test_a_wrong_argument_ends_the_launch(tmp_path, argument, cause):
 )
 def test_the_point_nodes_launch_and_sensor_msgs_py_reads_them(tmp_path, task, topic, field):
     point_cloud2 = pytest.importorskip("sensor_msgs_py.point_cloud2")
-    bag = cloud_bag(tmp_path / "bag", [cloud for cloud, _ in drive()], ["/recorded"])
+    # Only a subscriber gets results, and DDS may take seconds to discover it.
+    scans = stamped([cloud.xyz() for cloud, _ in drive()] * 25, 10, frame_id="lidar")
+    bag = cloud_bag(tmp_path / "bag", scans, ["/recorded"])
     with launched(tmp_path, f"bag:={bag}", task=task) as client:
         client.listen(PointCloud2, f"/pst/{topic}")
         client.wait(lambda: client.heard[topic], "a result", START_UP)

@@ -1,4 +1,4 @@
-# `action` and two changes to it, each on two folds of MSR-Action3D's training subjects.
+# `action` beside a plain first layer, each on two folds of MSR-Action3D's training subjects.
 # Subject 4 lacks seven classes, so it always trains.
 action:
   subjects 1 and 2: &one {extends: action, validation_subjects: [1, 2]}
@@ -6,6 +6,3 @@ action:
 balls for nearest points:
   subjects 1 and 2: {<<: *one, model: &balls {network: {layers: {1: {variant: full, mid: 32, neighbours: 12}}}}}
   subjects 3 and 5: {<<: *two, model: *balls}
-no time layers:
-  subjects 1 and 2: {<<: *one, model: &short {network: {time_layers: []}}}
-  subjects 3 and 5: {<<: *two, model: *short}
