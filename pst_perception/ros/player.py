@@ -1,6 +1,7 @@
 """Publishing a bag."""
 
 import logging
+import signal
 from contextlib import suppress
 from time import monotonic, sleep
 
@@ -43,8 +44,15 @@ def _route(bag: Bag, topic: str | None, targets: list[str]) -> dict[str, str]:
     return {bag.cloud_topic(name): name for name in targets}
 
 
+def _interrupt_once(*_: object) -> None:
+    """Both the terminal and `ros2 launch` send a Ctrl-C, and the second would break into the clean-up."""
+    signal.signal(signal.SIGINT, lambda *_: None)
+    raise KeyboardInterrupt
+
+
 def play(bag: Bag, topic: str | None, reader: str | None, rate: float, loop: bool, wait: float) -> None:
     clouds = _route(bag, topic, [])
+    signal.signal(signal.SIGINT, _interrupt_once)
     with ros_session([]):
         node = rclpy.create_node("pst_play")
         clock = node.create_publisher(Clock, "/clock", 10)
