@@ -38,10 +38,11 @@ def bench_chart(rows: Sequence[dict[str, Any]], title: str) -> Figure:
     axes, places = figure.subplots(), np.arange(len(rows))
     ours = axes.barh(places - 0.2, [row["median_ms"] for row in rows], 0.4, color=BLUE)
     theirs = axes.barh(places + 0.2, [row.get("peer_median_ms", np.nan) for row in rows], 0.4, color=GREY)
-    axes.bar_label(ours, fmt="%.3g", padding=2, fontsize=8)
-    texts = [f"{row['peer_median_ms']:.3g}, {row['peer']}" if "peer" in row else "" for row in rows]
+    axes.bar_label(ours, fmt="%.4g", padding=2, fontsize=8)
+    texts = [f"{row['peer_median_ms']:.4g}, {row['peer']}" if "peer" in row else "" for row in rows]
     axes.bar_label(theirs, texts, padding=2, fontsize=8)
     axes.set_yticks(places, [row["name"] for row in rows])
     axes.set(xscale="log", xlabel="Median, ms", title=title, ylim=(len(rows) - 0.4, -0.6))
-    axes.set_xlim(right=axes.get_xlim()[1] * 8)
+    axes.set_xlim(right=axes.get_xlim()[1] * 20)
+    axes.xaxis.set_major_formatter("{x:g}")  # The default is math text, which is off so that names stay text.
     return figure
