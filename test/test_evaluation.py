@@ -18,7 +18,7 @@ SOMEONE = Person(1, np.zeros(3), np.ones(3))
 @pytest.mark.parametrize("name", ["action", "action-asta"])
 def test_the_shipped_models_get_88_percent_of_the_test_videos(data, tmp_path, name):
     figures = evaluate(tmp_path, data / "msr_action3d", "--model", name)
-    assert figures["videos"] == 290
+    assert figures["videos"] == 297
     assert figures["video_accuracy"] >= 0.88
 
 
