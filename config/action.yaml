@@ -45,10 +45,12 @@
     crop_max: [300.0, 300.0, 300.0]
     # Find and track people. Off, the whole cloud is one person.
     find_people: true
-    # People who are recognised at once, on each topic. (≥ 1, ≤ 64)
+    # The person detector: a shipped model's name, or a model file.
+    people_model: "people"
+    # People who get labels at once on each topic, nearest first. All are tracked. (≥ 1, ≤ 64)
     max_people: 4
-    # Metres of a person's height that must be in view. (> 0, ≤ 2)
-    min_height: 0.8
+    # Metres of a person's longest extent that must be in view for a track to start. (> 0, ≤ 2)
+    min_height: 0.5
     # A person with fewer points gets no label. (≥ 1)
     min_points: 100
     # How a lost frame is filled: with the next one, or by moving the last one toward it. (repeat, icp)

@@ -133,9 +133,15 @@ def _ros_parameters(tree: Any) -> dict[str, Any]:
 
 
 def open_model(name: str | None, parameters: dict[str, Any]) -> AnyModel:
+    """A person detector runs inside the action stream, so naming one sets `people_model` in `parameters`."""
     from pst_perception.stream.model import load_model
 
-    return load_model(name or str(parameters.get("model", "action")))
+    action_model = str(parameters.get("model", "action"))
+    model = load_model(name or action_model)
+    if name and model.info.task == "people":
+        parameters["people_model"] = name
+        return load_model(action_model, task="action")
+    return model
 
 
 def open_stream(model: AnyModel, device: Device, parameters: dict[str, Any]) -> Stream[Any]:

@@ -67,8 +67,13 @@ class ActionSettings(InputSettings):
     LIVE = ("min_score", "idle_score", "event_score")
 
     find_people: bool = Field(True, description="Find and track people. Off, the whole cloud is one person.")
-    max_people: int = Field(4, ge=1, le=64, description="People who are recognised at once, on each topic.")
-    min_height: float = Field(0.8, gt=0, le=2, description="Metres of a person's height that must be in view.")
+    people_model: str = Field("people", description="The person detector: a shipped model's name, or a model file.")
+    max_people: int = Field(
+        4, ge=1, le=64, description="People who get labels at once on each topic, nearest first. All are tracked."
+    )
+    min_height: float = Field(
+        0.5, gt=0, le=2, description="Metres of a person's longest extent that must be in view for a track to start."
+    )
     min_points: int = Field(100, ge=1, description="A person with fewer points gets no label.")
     fill: Literal["repeat", "icp"] = Field(
         "icp", description="How a lost frame is filled: with the next one, or by moving the last one toward it."
