@@ -10,9 +10,9 @@ from pst_perception.cli.main import app
 from pst_perception.clouds import wire
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.data.bags import write_bag
-from pst_perception.data.sim import street
-from pst_perception.data.sim.person import Body, perform, place, stand
-from pst_perception.data.sim.room import Room
+from pst_perception.sim import street
+from pst_perception.sim.person import Body, perform, place, stand
+from pst_perception.sim.room import Room
 from pst_perception.stream.action import ActionStream
 from pst_perception.stream.model import load_model
 from pst_perception.stream.settings import ActionSettings

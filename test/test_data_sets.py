@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
 
+from pst_perception import datasets
 from pst_perception.clouds.cloud import FLOW, NO_LABEL
-from pst_perception.data import sets
-from pst_perception.data.sets import mnist, semantic_kitti
+from pst_perception.datasets import mnist, semantic_kitti
 from pst_perception.errors import PstError
 
 from helpers import drive, evaluate, pst
@@ -41,11 +41,11 @@ def ntu(tmp_path):
 )
 def test_ntus_four_splits(ntu, protocol, train, test):
     for split, actions in (("train", train), ("test", test)):
-        assert sets.find_videos(ntu, split, protocol)[0] == tuple(f"A{action:03}" for action in actions)
+        assert datasets.find_videos(ntu, split, protocol)[0] == tuple(f"A{action:03}" for action in actions)
 
 
 def test_ntu_frames_are_in_metres_at_15_hz_and_damage_is_named(ntu):
-    first = sets.find_videos(ntu, "all")[1][0]
+    first = datasets.find_videos(ntu, "all")[1][0]
     assert len(first.frames()) == 3
     assert_allclose(first.frames()[0][0], [0, -1, 2.8], atol=1e-6)
     (first.path / "MDepth-00000003.png").write_bytes(b"\x89PNG")
@@ -78,7 +78,7 @@ def synthia(tmp_path):
 
 
 def test_synthias_runs_labels_and_colours(synthia):
-    classes, (run, single) = sets.find_drives(synthia, "test")
+    classes, (run, single) = datasets.find_drives(synthia, "test")
     (cloud, pose), *rest = run.scans()
     assert (len(rest), len(single.files)) == (2, 1)
     assert [classes[i] for i in cloud.field("label")[:3]] == ["building", "lane_marking", "traffic_light"]
@@ -102,9 +102,9 @@ def test_kitti_scene_flow_plays_backward(tmp_path):
     mask = np.arange(len(clouds["points1"])) % 2 == 0
     np.savez(tmp_path / "000007.npz", **clouds, flow=np.where(mask[:, None], [0, 0, 0.8], np.nan), mask=mask)
     with pytest.raises(PstError, match="no list of its test files"):
-        sets.find_drives(tmp_path, "test")
+        datasets.find_drives(tmp_path, "test")
     (tmp_path / "test.txt").write_text("000007\n")
-    *earlier, (newest, _) = sets.find_drives(tmp_path, "test")[1][0].scans()
+    *earlier, (newest, _) = datasets.find_drives(tmp_path, "test")[1][0].scans()
     assert_allclose(flow_of(newest)[:2], [[0, 0, -0.8], [np.nan] * 3])
     assert np.isnan(flow_of(earlier[-1].cloud)).all()
     figures = evaluate(tmp_path.parent, tmp_path, "--model", "lidar-flow")["flow"]["all"]
@@ -112,7 +112,7 @@ def test_kitti_scene_flow_plays_backward(tmp_path):
 
 
 def test_semantic_kittis_poses_classes_and_flow(kitti):
-    classes, (sequence,) = sets.find_drives(kitti, "test", list(semantic_kitti.NINETEEN), flow=True)
+    classes, (sequence,) = datasets.find_drives(kitti, "test", list(semantic_kitti.NINETEEN), flow=True)
     (first, start), (second, pose), *_ = sequence.scans()
     assert len(classes) == 19
     raw = np.fromfile(kitti / "sequences/08/labels/000000.label", "<u2")[::2]

@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.data.bags import Bag
-from pst_perception.data.sim.person import Body, place, stand, wander
-from pst_perception.data.sim.room import Room
+from pst_perception.sim.person import Body, place, stand, wander
+from pst_perception.sim.room import Room
 
 from helpers import NOBODY, OPTICAL, ROOM, acting, events, feed, new_stream, predictions, stamped
 

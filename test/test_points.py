@@ -17,10 +17,10 @@ from pst_perception.clouds.sampling import OPTICAL_TO_BODY
 from pst_perception.data import messages
 from pst_perception.data.bags import write_bag
 from pst_perception.data.replay import feed
-from pst_perception.data.sets.common import Scan
-from pst_perception.data.sim.street import CLASSES
+from pst_perception.datasets.common import Scan
 from pst_perception.errors import PstError
 from pst_perception.evaluation.points import FlowScore, SegmentationScore
+from pst_perception.sim.street import CLASSES
 from pst_perception.stream.model import Model, load_model
 from pst_perception.stream.points import PointStream
 from pst_perception.stream.results import PointStep

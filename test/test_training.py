@@ -11,7 +11,7 @@ import yaml
 from safetensors.torch import save_file
 from scipy.io import savemat
 
-from pst_perception.data.sets import msr
+from pst_perception.datasets import msr
 from pst_perception.errors import PstError
 from pst_perception.stream.model import SHIPPED, load_model
 from pst_perception.training.augment import warp_time

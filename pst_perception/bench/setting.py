@@ -16,13 +16,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from pst_perception import ops
+from pst_perception import datasets, ops
 from pst_perception.clouds.sampling import sample_points
-from pst_perception.data import sets
-from pst_perception.data.sets.common import VIDEO_RATE, Scan
-from pst_perception.data.sim import street
-from pst_perception.data.sim.clips import simulate_clips
+from pst_perception.datasets.common import VIDEO_RATE, Scan
 from pst_perception.errors import PstError
+from pst_perception.sim import street
+from pst_perception.sim.clips import simulate_clips
 
 Row = dict[str, Any]
 Call = Callable[[], Any]
@@ -55,14 +54,14 @@ class Setting:
     def person(self) -> list[np.ndarray]:
         """150 cut-out frames, in optical axes."""
         if self.videos:
-            clips = (video.frames() for video in sets.find_videos(self.videos, "all")[1][::7])
+            clips = (video.frames() for video in datasets.find_videos(self.videos, "all")[1][::7])
         else:
-            clips = (frames for _, frames in simulate_clips(sets.msr.CLASSES, 1, VIDEO_RATE, 0))
+            clips = (frames for _, frames in simulate_clips(datasets.msr.CLASSES, 1, VIDEO_RATE, 0))
         return list(islice((frame for frames in clips for frame in frames), 150))
 
     @cached_property
     def drive(self) -> list[Scan]:
-        return list(islice(sets.find_drives(self.scans, "all")[1][0].scans() if self.scans else street.drive(6), 6))
+        return list(islice(datasets.find_drives(self.scans, "all")[1][0].scans() if self.scans else street.drive(6), 6))
 
     def clip(self, frames: int, points: int) -> torch.Tensor:
         """(frames, points, 3), on the CPU."""

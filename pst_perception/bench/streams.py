@@ -20,9 +20,9 @@ from pst_perception.data.bags import Bag, write_bag
 from pst_perception.data.outputs import outputs
 from pst_perception.data.replay import replay
 from pst_perception.data.scenes import FRAME_ID, standing
-from pst_perception.data.sets.common import VIDEO_RATE
-from pst_perception.data.sim.person import place
-from pst_perception.data.sim.room import Room
+from pst_perception.datasets.common import VIDEO_RATE
+from pst_perception.sim.person import place
+from pst_perception.sim.room import Room
 from pst_perception.stream.model import load_model
 from pst_perception.stream.settings import NODE_SETTINGS
 from pst_perception.stream.tasks import open_stream

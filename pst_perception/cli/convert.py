@@ -22,15 +22,16 @@ def convert(
     force: o.ForceOption = False,
 ) -> None:
     """Write a data set as a ROS 2 bag with its ground truth."""
-    from pst_perception.data import messages, sets
+    from pst_perception import datasets
+    from pst_perception.data import messages
     from pst_perception.data.bags import write_bag
 
     check_output(output, force, [dataset])
-    if not sets.has_drives(dataset):
-        records = _videos(sets.find_videos(dataset, split.value, protocol.value)[1], scene.value)
+    if not datasets.has_drives(dataset):
+        records = _videos(datasets.find_videos(dataset, split.value, protocol.value)[1], scene.value)
     elif scene is o.Scene.clean:
-        wanted = list(sets.semantic_kitti.NINETEEN) * standard_classes
-        records = _drives(*sets.find_drives(dataset, split.value, wanted, flow=True))
+        wanted = list(datasets.semantic_kitti.NINETEEN) * standard_classes
+        records = _drives(*datasets.find_drives(dataset, split.value, wanted, flow=True))
     else:
         raise PstError("--scene is for data sets of videos")
     counts: dict[str, int] = {}

@@ -58,12 +58,12 @@ def _actions(output: Path, device: str) -> None:
 
 
 def _drive(output: Path, device: str) -> None:
-    from pst_perception.data.sim.street import CLASSES, RATE
     from pst_perception.evaluation.points import SegmentationScore
     from pst_perception.evaluation.tables import Table, show
     from pst_perception.pictures.draw import save_gif
     from pst_perception.pictures.scans import scan_figure
     from pst_perception.ros.demo import run_drive
+    from pst_perception.sim.street import CLASSES, RATE
 
     score = SegmentationScore(CLASSES, ())
     figures = (scan_figure(step, CLASSES, score.add(step), "A simulated drive") for step in run_drive(device))

@@ -33,7 +33,7 @@ def evaluate(
     force: o.ForceOption = False,
 ) -> None:
     """Score a model: accuracy and events, IoU, or flow error; and latency."""
-    from pst_perception.data import sets
+    from pst_perception import datasets
     from pst_perception.data.bags import Bag
     from pst_perception.evaluation.report import write_page
     from pst_perception.evaluation.tables import run_figures, tables
@@ -42,7 +42,7 @@ def evaluate(
     for path, other in ((json_file, html), (html, json_file)):
         if path:
             check_output(path, force, [data, labels, other, params_file, o.model_file(model)])
-    bag = None if sets.has_videos(data) or sets.has_drives(data) else Bag(data)
+    bag = None if datasets.has_videos(data) or datasets.has_drives(data) else Bag(data)
     parameters = o.read_parameters(params_file, param)
     loaded = o.open_model(model, parameters)
     task = loaded.info.task
@@ -72,7 +72,8 @@ def evaluate(
 def _actions(
     stream: Any, data: Bag | Path, topic: str | None, labels: Path | None, split: str, protocol: str, scene: Any
 ) -> tuple[dict[str, Any], Outcome]:
-    from pst_perception.data import scenes, sets
+    from pst_perception import datasets
+    from pst_perception.data import scenes
     from pst_perception.data.labels import respell
     from pst_perception.data.replay import feed, replay
     from pst_perception.data.truth import bag_spans
@@ -80,7 +81,7 @@ def _actions(
     from pst_perception.stream.specs import BACKGROUND
 
     if isinstance(data, Path):
-        spans, videos = list[action.Span](), sets.find_videos(data, split, protocol)[1]
+        spans, videos = list[action.Span](), datasets.find_videos(data, split, protocol)[1]
         if videos[0].ordered:
             raise PstError("Moving MNIST is no sensor's stream. Train and score it with `pst sweep moving-mnist`.")
         action.check_labels([action.Span(0, 0, video.label) for video in videos], stream.model.info.classes)
@@ -98,7 +99,7 @@ def _actions(
 def _points(
     stream: Any, data: Bag | Path, topic: str | None, split: str, draw: bool
 ) -> tuple[dict[str, Any], list[bytes]]:
-    from pst_perception.data import sets
+    from pst_perception import datasets
     from pst_perception.data.replay import feed, replay
     from pst_perception.data.truth import bag_classes
     from pst_perception.evaluation.points import FlowScore, SegmentationScore
@@ -107,7 +108,7 @@ def _points(
 
     classes, flow = stream.model.info.classes, stream.model.info.task == "flow"
     if isinstance(data, Path):
-        names, drives = sets.find_drives(data, split, classes, flow)
+        names, drives = datasets.find_drives(data, split, classes, flow)
         steps = feed((scan for drive in drives for scan in drive.scans()), stream)
     else:
         names, steps = bag_classes(data), replay(data, data.cloud_topic(topic), stream)

@@ -72,17 +72,17 @@ def train(
 
 
 def _train(recipe: Any, data: list[Path], labels: list[Path], topic: str | None, settings: Any, run: Any) -> Any:
-    from pst_perception.data import sets
+    from pst_perception import datasets
     from pst_perception.data.bags import Bag
     from pst_perception.training import action, points
 
-    known = any(sets.has_videos(path) or sets.has_drives(path) for path in data)
+    known = any(datasets.has_videos(path) or datasets.has_drives(path) for path in data)
     if known and len(data) > 1:
         raise PstError("--data takes one data set, or several bags")
     if labels and (known or recipe.model.task != "action"):
         raise PstError("--labels is for actions in bags: data sets and scans bring their own truth")
     if recipe.model.task != "action":
-        if sets.has_videos(data[0]):
+        if datasets.has_videos(data[0]):
             raise PstError(f"{data[0]} holds videos, but {recipe.model.task} needs scans")
         return points.train(recipe, *points.read_scans(recipe, data, topic, settings, run), run)
     if known:

@@ -11,7 +11,7 @@ from pst_perception.clouds.cloud import Cloud
 from pst_perception.data import messages
 from pst_perception.data.bags import Bag, write_bag
 from pst_perception.data.outputs import outputs
-from pst_perception.data.sets.common import Scan
+from pst_perception.datasets.common import Scan
 from pst_perception.errors import PstError
 from pst_perception.stream.base import Result, Stream
 from pst_perception.stream.intake import Frame

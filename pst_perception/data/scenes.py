@@ -12,10 +12,10 @@ from pst_perception.clouds.cloud import Cloud
 from pst_perception.clouds.sampling import OPTICAL_TO_BODY
 from pst_perception.clouds.wire import SECOND
 from pst_perception.data.labels import Span
-from pst_perception.data.sets import msr
-from pst_perception.data.sets.common import VIDEO_RATE, Video
-from pst_perception.data.sim.person import Body, place, wander
-from pst_perception.data.sim.room import Room
+from pst_perception.datasets import msr
+from pst_perception.datasets.common import VIDEO_RATE, Video
+from pst_perception.sim.person import Body, place, wander
+from pst_perception.sim.room import Room
 
 Scene = Literal["clean", "room", "pair", "untrimmed", "idle", "irregular", "mirrored"]
 FRAME_ID = "camera_depth_optical_frame"

@@ -12,11 +12,11 @@ from pst_perception.clouds import wire
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.data import messages
 from pst_perception.data.scenes import FRAME_ID
-from pst_perception.data.sim import street
-from pst_perception.data.sim.person import Body, perform, place, stand
-from pst_perception.data.sim.room import Room
 from pst_perception.ros.client import Client, running_node
 from pst_perception.ros.transport import ros_session, stay_on_this_host
+from pst_perception.sim import street
+from pst_perception.sim.person import Body, perform, place, stand
+from pst_perception.sim.room import Room
 from pst_perception.stream.results import PointStep
 
 ACTIONS = ("two_hand_wave", "side_kick", "bend", "golf_swing", "high_arm_wave", "jogging")

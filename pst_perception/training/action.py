@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from pst_perception.data import sets
+from pst_perception import datasets
 from pst_perception.data.bags import Bag
 from pst_perception.data.labels import respell
-from pst_perception.data.sets.common import VIDEO_RATE
 from pst_perception.data.truth import bag_spans
+from pst_perception.datasets.common import VIDEO_RATE
 from pst_perception.errors import PstError
 from pst_perception.nn.action import ActionNet
 from pst_perception.stream.action import ActionStream
@@ -89,7 +89,7 @@ def score_takes(network: ActionNet, info: ActionInfo, store: FrameStore, takes: 
 def read_videos(recipe: ActionRecipe, data: Path, split: str, run: Run) -> tuple[ActionInfo, FrameStore]:
     if recipe.model.rate != VIDEO_RATE:
         raise PstError(f"model.rate is {recipe.model.rate}, but the data have {VIDEO_RATE} frames a second")
-    classes, videos = sets.find_videos(data, split, recipe.protocol)
+    classes, videos = datasets.find_videos(data, split, recipe.protocol)
     info, extra = ActionInfo(**dict(recipe.model), classes=classes), recipe.simulated_takes * (split == "train")
     if info.tracked and not videos[0].ordered:
         raise PstError(f"tracked tubes need points that keep their order, which {data} doesn't have")

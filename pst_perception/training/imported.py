@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from pst_perception.clouds.sampling import OPTICAL_TO_BODY
-from pst_perception.data.sets import msr, ntu
-from pst_perception.data.sets.common import reading
+from pst_perception.datasets import msr, ntu
+from pst_perception.datasets.common import reading
 from pst_perception.errors import PstError
 from pst_perception.stream.model import ActionModel
 from pst_perception.stream.specs import ActionInfo

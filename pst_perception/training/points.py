@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
-from pst_perception.data import sets
+from pst_perception import datasets
 from pst_perception.data.bags import Bag
 from pst_perception.data.truth import bag_classes
 from pst_perception.errors import PstError
@@ -98,8 +98,8 @@ def read_scans(
 ) -> tuple[PointInfo, FrameStore]:
     flow = recipe.model.task == "flow"
     sources: Sequence[Any]
-    if sets.has_drives(data[0]):
-        classes, sources = sets.find_drives(data[0], "train", recipe.classes, flow)
+    if datasets.has_drives(data[0]):
+        classes, sources = datasets.find_drives(data[0], "train", recipe.classes, flow)
         files = [file for drive in sources for file in drive.files]
     else:
         sources = [(bag, bag.cloud_topic(topic)) for bag in map(Bag, data)]

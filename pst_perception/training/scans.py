@@ -9,7 +9,7 @@ from pst_perception.clouds.registration import own_flow
 from pst_perception.clouds.sampling import heading, sample_order
 from pst_perception.data.bags import Bag
 from pst_perception.data.replay import feed, replay
-from pst_perception.data.sets.common import Drive
+from pst_perception.datasets.common import Drive
 from pst_perception.errors import PstError
 from pst_perception.stream.base import Stream
 from pst_perception.stream.intake import Frame, Reading

@@ -13,9 +13,9 @@ from pst_perception.clouds.wire import SECOND
 from pst_perception.data.bags import Bag
 from pst_perception.data.labels import Span
 from pst_perception.data.replay import replay
-from pst_perception.data.sets.common import Video
-from pst_perception.data.sim.clips import simulate_clips
+from pst_perception.datasets.common import Video
 from pst_perception.errors import PstError
+from pst_perception.sim.clips import simulate_clips
 from pst_perception.stream.action import ActionStream
 from pst_perception.stream.specs import ActionInfo, ActionSpec
 from pst_perception.training.store import Item

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pst_perception.data.sets import kitti_flow, mnist, msr, ntu, semantic_kitti, synthia
-from pst_perception.data.sets.common import Drive, Video
+from pst_perception.datasets import kitti_flow, mnist, msr, ntu, semantic_kitti, synthia
+from pst_perception.datasets.common import Drive, Video
 from pst_perception.errors import PstError
 
 

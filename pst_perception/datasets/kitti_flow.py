@@ -8,7 +8,7 @@ import numpy as np
 
 from pst_perception.clouds.cloud import FLOW, Cloud
 from pst_perception.clouds.wire import SECOND
-from pst_perception.data.sets.common import Drive, Scan, read_list, reading
+from pst_perception.datasets.common import Drive, Scan, read_list, reading
 
 
 def is_dataset(folder: Path) -> bool:

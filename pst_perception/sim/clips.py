@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pst_perception.data.sim.camera import Camera
-from pst_perception.data.sim.person import Body, motions, perform, place, stand, wander
+from pst_perception.sim.camera import Camera
+from pst_perception.sim.person import Body, motions, perform, place, stand, wander
 from pst_perception.stream.specs import IDLE, UNKNOWN
 
 DISTANCE = 3.0

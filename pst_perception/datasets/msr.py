@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy.io import loadmat
 
-from pst_perception.data.sets.common import Video, back_project
+from pst_perception.datasets.common import Video, back_project
 from pst_perception.errors import PstError
 
 CLASSES = (

@@ -10,7 +10,7 @@ import numpy as np
 
 from pst_perception.clouds.cloud import NO_LABEL, Cloud, pack_colours
 from pst_perception.clouds.wire import SECOND
-from pst_perception.data.sets.common import Drive, Scan, read_list, reading
+from pst_perception.datasets.common import Drive, Scan, read_list, reading
 from pst_perception.errors import PstError
 
 CLASSES = (

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pst_perception.data.sets.common import Video, reading
+from pst_perception.datasets.common import Video, reading
 
 FRAMES, POINTS, AREA, DIGIT = 16, 128, 64, 28
 PIXEL = 1 / 32  # Metres

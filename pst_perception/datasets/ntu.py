@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from pst_perception.data.sets.common import Video, back_project, reading
+from pst_perception.datasets.common import Video, back_project, reading
 
 CLASSES = tuple(f"A{number:03}" for number in range(1, 121))
 FOCAL_LENGTH = 280.0  # As the PSTNet authors back-project

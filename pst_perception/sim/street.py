@@ -7,8 +7,8 @@ from numba import njit
 
 from pst_perception.clouds.cloud import FLOW, NO_LABEL, Cloud
 from pst_perception.clouds.wire import SECOND
-from pst_perception.data.sets.common import Scan
-from pst_perception.data.sets.semantic_kitti import SEVEN
+from pst_perception.datasets.common import Scan
+from pst_perception.datasets.semantic_kitti import SEVEN
 
 CLASSES = tuple(SEVEN)
 ROAD, GROUND, VEGETATION, STRUCTURE, POLE, VEHICLE, PERSON = range(len(CLASSES))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pst_perception.data.sim.camera import Camera
+from pst_perception.sim.camera import Camera
 
 # The smallest and the largest size of a cabinet, a table, a sofa, a crate and a pillar
 FURNITURE = (
