@@ -1,6 +1,7 @@
 """Recordings and messages for the tests."""
 
 import json
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -10,9 +11,12 @@ from pst_perception.cli.main import app
 from pst_perception.clouds import wire
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.data.bags import write_bag
+from pst_perception.datasets import nyu
+from pst_perception.datasets.motion import JOINTS
 from pst_perception.sim import street
-from pst_perception.sim.person import Body, perform, place, stand
+from pst_perception.sim.body import Body, place
 from pst_perception.sim.room import Room
+from pst_perception.sim.scripted import joints, perform, stand, walk
 from pst_perception.stream.action import ActionStream
 from pst_perception.stream.model import load_model
 from pst_perception.stream.settings import ActionSettings
@@ -27,16 +31,15 @@ model = cache(load_model)
 def acting(action, rate=15, before=1.0, after=2.0, seed=5):
     """Spheres (T, S, 4) of a simulated person at the origin."""
     rng = np.random.default_rng(seed)
-    return Body().spheres(
-        np.concatenate([stand(before, rate, rng), perform(action, rate, rng), stand(after, rate, rng)])
-    )
+    poses = np.concatenate([stand(before, rate, rng), perform(action, rate, rng), stand(after, rate, rng)])
+    return Body().spheres(joints(poses))
 
 
 @cache
 def cut_out(action="side_kick", rate=15):
     """Frames (N, 3), in optical axes, of a simulated person with no background."""
-    nothing = ROOM.camera.see_boxes([])
-    clouds = [ROOM.camera.see(one, nothing, i) for i, one in enumerate(place(acting(action, rate), ROOM.spot, np.pi))]
+    nowhere = replace(ROOM, things=())
+    clouds = [nowhere.see(one, i) for i, one in enumerate(place(acting(action, rate), ROOM.spot, np.pi))]
     return [cloud[np.isfinite(cloud[..., 2])] for cloud in clouds]
 
 
@@ -44,6 +47,23 @@ def cut_out(action="side_kick", rate=15):
 def drive(count=4, speed=8.0):
     """Simulated LiDAR scans of 64 × 500 points, with their truth and poses."""
     return list(street.drive(count, speed, columns=500))
+
+
+def simulated_scenery(folder):
+    """A folder of rooms and one of motion, in the layouts of NYU Depth v2 and of recorded motion."""
+    rooms, clips, rng = folder / "rooms", folder / "motion", np.random.default_rng(0)
+    rooms.mkdir(exist_ok=True)
+    clips.mkdir(exist_ok=True)
+    room = Room.cluttered()
+    room = replace(room, camera=replace(room.camera, angles=(0, 15, 0), zoom=nyu.CAMERA.fx / 320))
+    xyz = np.nan_to_num(room.see(NOBODY, 0))
+    on_floor = (xyz[..., 2] > 0) & (xyz @ room.camera.pose[2, :3] < 0.02 - room.camera.position[2])
+    depth, labels = (xyz[..., 2] * nyu.STEPS_A_METRE).round(), np.where(on_floor, nyu.FLOOR, nyu.WALL)
+    np.savez(rooms / nyu.FILE_NAME, depth=np.uint8([depth] * 2), labels=np.uint8([labels] * 2))
+    walks = np.concatenate([joints(walk(np.ones(30), 15, rng)) for _ in range(3)])
+    facts = {"label": ["walk"] * 3, "subject": ["1"] * 3, "rate": [15] * 3, "joint_names": JOINTS}
+    np.savez(clips / "walks.npz", joints=np.int16(1000 * walks), starts=[0, 30, 60, 90], **facts)
+    return rooms, clips
 
 
 def evaluate(tmp_path, *arguments):

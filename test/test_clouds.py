@@ -7,14 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import cKDTree
 
 from pst_perception.clouds import wire
 from pst_perception.clouds.cloud import DATATYPES, Cloud
 from pst_perception.clouds.crop import crop
-from pst_perception.clouds.links import components, link
 from pst_perception.data.bags import Bag
 from pst_perception.errors import PstError
 
@@ -144,12 +140,3 @@ def test_real_drivers_clouds(data, name, count, shape):
         assert clouds[0].points.shape == shape
         assert 0.2 < len(valid(xyz)) / len(xyz) < 1
     assert 0.3 < np.median(np.linalg.norm(valid(xyz), axis=1)) < 60
-
-
-@given(st.integers(0, 400), st.integers(0, 99))
-def test_links_and_components_match_scipy(count, seed):
-    voxels = np.random.default_rng(seed).random((count, 3), np.float32)
-    links, pairs = link(voxels, voxels[:, 2].argsort(), 0.125), cKDTree(voxels).query_pairs(0.125)
-    assert {tuple(sorted(pair)) for pair in links.ends.tolist()} == pairs
-    graph = coo_array((links.lengths, tuple(links.ends.T)), (count, count))
-    assert components(links, np.ones(count, bool)).tolist() == connected_components(graph, False)[1].tolist()

@@ -17,7 +17,7 @@ def bag(tmp_path_factory):
     return cloud_bag(folder / "bag", stamped(cut_out() + cut_out("bend")))
 
 
-@pytest.mark.parametrize("show", ["sheet", "activations", "tsne"])
+@pytest.mark.parametrize("show", ["sheet", "people", "activations", "tsne"])
 def test_a_picture(bag, tmp_path, show):
     pst("view", bag, "--show", show, "--labels", bag.parent / "labels.csv", "-o", tmp_path / "out.png")
     assert len(Image.open(tmp_path / "out.png").convert("RGB").getcolors(1 << 24)) > 100

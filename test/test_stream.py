@@ -20,7 +20,7 @@ from pst_perception.stream.activations import activations
 from pst_perception.stream.pacing import Pacer, Slot
 from pst_perception.stream.results import newest_only
 from pst_perception.stream.settings import ActionSettings
-from pst_perception.stream.track import Track
+from pst_perception.stream.window import Window
 
 from helpers import OPTICAL, START, cut_out, events, feed, model, new_stream, predictions, serialised, stamped
 
@@ -42,14 +42,14 @@ def test_one_event_with_idle_around_it():
 
 
 def test_the_stream_equals_the_batch_network(monkeypatch):
-    samples, advance = [], Track.advance
+    samples, advance = [], Window.advance
 
     def watched(*arguments):
         batch = advance(*arguments)
         samples.extend(points for points, _, _ in batch)
         return batch
 
-    monkeypatch.setattr(Track, "advance", watched)
+    monkeypatch.setattr(Window, "advance", watched)
     steps = feed(new_stream(), stamped(cut_out()[:40]))
     with torch.no_grad():
         logits = model().network(torch.from_numpy(np.stack(samples))[torch.arange(40).unfold(0, WINDOW, 1)])

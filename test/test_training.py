@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import time
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from pst_perception.training.augment import warp_time
 from pst_perception.training.muon import orthogonalised
 from pst_perception.training.recipe import load_recipe
 
-from helpers import START, cloud_bag, cut_out, model, pst, stamped
+from helpers import START, cloud_bag, cut_out, model, pst, simulated_scenery, stamped
 
 LAYER = {"mid": 16, "out": 32, "radius": 0.4, "spatial_stride": 4}
 RECIPE = {
@@ -73,6 +74,19 @@ def test_training_learns_without_reading_the_test_split(folder, tmp_path, where)
     assert record["epochs"][-1]["validation_video_accuracy"] == 1
     assert record["epochs"][-1]["loss"] < 0.8 * record["epochs"][0]["loss"]
     assert trained.info.temperature == record["temperature"]
+
+
+def test_videos_and_everyday_motion_are_filmed_in_rooms(folder, tmp_path):
+    changes = {"room_takes": 1, "everyday_takes": 3, "epochs": 2}
+    rooms, clips = simulated_scenery(tmp_path)
+    train(folder, tmp_path / "run", "--data", rooms, clips, "--cache", tmp_path / "cache", **changes)
+    (index,) = (tmp_path / "cache").glob("*.json")
+    kinds = Counter((take["label"], take["subject"]) for take in json.loads(index.read_text())[1])
+    assert kinds == {(label, subject): 2 for label in ("two_hand_wave", "bend") for subject in (1, 2)} | {
+        ("unknown", None): 3
+    }
+    with pytest.raises(PstError, match="go together"):
+        train(folder, tmp_path / "other", "--data", rooms, **changes)
 
 
 def test_the_seed_decides_the_weights(folder, tmp_path):
@@ -252,10 +266,10 @@ def test_the_original_bin_files_read_like_the_mat_files(folder, tmp_path):
     assert np.array_equal(np.concatenate(original.frames()), np.concatenate(mat.frames()))
 
 
-@pytest.mark.parametrize("name", ["action", "action-asta", "lidar-seg", "lidar-flow"])
+@pytest.mark.parametrize("name", ["action", "action-asta", "lidar-seg", "lidar-flow", "people"])
 def test_the_shipped_models_are_their_configurations_and_small(name):
     assert dict(load_recipe(name).model).items() <= dict(model(name).info).items()
-    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 12e6
+    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) <= 20e6
 
 
 def test_bad_model_files_are_explained(tmp_path):

@@ -19,9 +19,10 @@ from pst_perception.clouds.cloud import Cloud
 from pst_perception.data.bags import Bag, write_bag
 from pst_perception.data.outputs import outputs
 from pst_perception.data.replay import replay
-from pst_perception.data.scenes import FRAME_ID, standing
+from pst_perception.data.scenes import FRAME_ID
 from pst_perception.datasets.common import VIDEO_RATE
-from pst_perception.sim.person import place
+from pst_perception.sim.body import place
+from pst_perception.sim.cut_outs import standing
 from pst_perception.sim.room import Room
 from pst_perception.stream.model import load_model
 from pst_perception.stream.settings import NODE_SETTINGS
@@ -29,6 +30,7 @@ from pst_perception.stream.tasks import open_stream
 
 TOPICS = ("action", "action_event", "labeled_points", "flow")
 HALL = np.array([[0, 0, -0.05, 30, 30, 0.1, 0], [6.2, 0, 2, 0.1, 30, 4, 0]])  # A floor and a wall
+FOG = (-2, -1.2, 0.5), (2, 1.2, 4.2)  # Its corners, in optical axes
 
 
 def serialised(xyz: np.ndarray, frame_id: str = FRAME_ID) -> bytearray:
@@ -43,11 +45,13 @@ def restamp(raw: bytearray, stamp: int) -> bytearray:
 
 
 def room_clouds(setting: Setting, width: int = 640, people: int = 1, frames: int = 24) -> list[bytearray]:
-    """The setting's person in a simulated room, to and fro. Several stand in a hall, in two staggered arcs."""
+    """The setting's person in a simulated room, to and fro. More than two stand in a hall, in two staggered arcs."""
     room = Room.plain(width)
     spots = room.spot[None]
-    if people > 1:
-        room, bearings = replace(room, boxes=HALL), np.linspace(-0.58, 0.58, people)
+    if people == 2:
+        spots = room.spot + np.array([[0, 0.7], [0, -0.7]])
+    elif people > 2:
+        room, bearings = replace(room, things=(HALL,)), np.linspace(-0.58, 0.58, people)
         spots = np.resize([4.2, 5.2], people)[:, None] * np.stack([np.cos(bearings), np.sin(bearings)], 1)
     bodies = standing(setting.person[:frames], False)
     clouds = [
@@ -55,6 +59,15 @@ def room_clouds(setting: Setting, width: int = 640, people: int = 1, frames: int
         for i, body in enumerate(bodies)
     ]
     return clouds + clouds[-2:0:-1]
+
+
+def foggy(clouds: Sequence[bytearray], count: int) -> list[bytearray]:
+    """With stray points before the camera, also outside its view, in place of three quarters of its own."""
+    rng = np.random.default_rng(0)
+    return [
+        serialised(np.vstack([Cloud.from_bytes(memoryview(raw)).xyz()[::4], rng.uniform(*FOG, (count, 3))]))
+        for raw in clouds
+    ]
 
 
 def node_step(setting: Setting, name: str, clouds: Sequence[bytearray], streams: int = 1, **parameters: object) -> Call:
@@ -82,6 +95,8 @@ def node_step(setting: Setting, name: str, clouds: Sequence[bytearray], streams:
 def nodes(setting: Setting) -> Iterator[Row]:
     room = room_clouds(setting)
     yield setting.row("`action`, a 640×480 room", node_step(setting, "action", room))
+    for name, clouds in (("with two people", room_clouds(setting, people=2)), ("in fog", foggy(room, 80_000))):
+        yield setting.row(f"`action`, that room {name}", node_step(setting, "action", clouds))
     yield setting.row("`action-asta`, a 640×480 room", node_step(setting, "action-asta", room, window_rate=VIDEO_RATE))
     scans = [serialised(scan.cloud.xyz(), "lidar") for scan in setting.drive]
     for name in ("lidar-seg", "lidar-flow"):

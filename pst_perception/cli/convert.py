@@ -13,7 +13,7 @@ Records = Iterator[tuple[str, int, Any]]
 
 
 def convert(
-    dataset: Annotated[Path, typer.Argument(help="A data set's folder.")],
+    dataset: Annotated[Path, typer.Argument(help="A data set's or a room's folder.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The bag's folder.")],
     split: o.SplitOption = o.Split.test,
     protocol: o.ProtocolOption = o.Protocol.subject_60,
@@ -25,15 +25,18 @@ def convert(
     from pst_perception import datasets
     from pst_perception.data import messages
     from pst_perception.data.bags import write_bag
+    from pst_perception.datasets import rooms
 
     check_output(output, force, [dataset])
-    if not datasets.has_drives(dataset):
+    if not (rooms.is_dataset(dataset) or datasets.has_drives(dataset)):
         records = _videos(datasets.find_videos(dataset, split.value, protocol.value)[1], scene.value)
-    elif scene is o.Scene.clean:
-        wanted = list(datasets.semantic_kitti.NINETEEN) * standard_classes
-        records = _drives(*datasets.find_drives(dataset, split.value, wanted, flow=True))
-    else:
+    elif scene is not o.Scene.clean:
         raise PstError("--scene is for data sets of videos")
+    elif rooms.is_dataset(dataset):
+        records = _scans((), rooms.find_rooms(dataset), CAMERA_TOPIC)
+    else:
+        wanted = list(datasets.semantic_kitti.NINETEEN) * standard_classes
+        records = _scans(*datasets.find_drives(dataset, split.value, wanted, flow=True), SCAN_TOPIC)
     counts: dict[str, int] = {}
     with write_bag(output, [messages.TRUTH_CLASSES]) as write, o.progress() as progress:
         for topic, time, message in progress.track(records, description="Messages"):
@@ -55,12 +58,12 @@ def _videos(videos: list[Any], scene: Any) -> Records:
             yield CAMERA_TOPIC, item.stamp, item.to_message()
 
 
-def _drives(classes: tuple[str, ...], drives: list[Any]) -> Records:
+def _scans(classes: tuple[str, ...], recordings: list[Any], topic: str) -> Records:
     from pst_perception.data import messages
 
-    for number, (cloud, pose) in enumerate(scan for drive in drives for scan in drive.scans()):
+    for number, (cloud, pose) in enumerate(scan for one in recordings for scan in one.scans()):
         if classes and not number:
             yield messages.TRUTH_CLASSES, cloud.stamp, messages.label_info("ground truth", classes)
         if pose is not None:
             yield "/tf", cloud.stamp - 1, messages.transform("odom", cloud.frame_id, cloud.stamp, pose)
-        yield SCAN_TOPIC, cloud.stamp, cloud.to_message()
+        yield topic, cloud.stamp, cloud.to_message()

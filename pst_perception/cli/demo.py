@@ -14,7 +14,7 @@ class Task(str, Enum):
 
 
 def demo(
-    task: Annotated[Task, typer.Argument(help="A simulated person, or a simulated LiDAR drive.")] = Task.action,
+    task: Annotated[Task, typer.Argument(help="Simulated people in a room, or a LiDAR drive.")] = Task.action,
     output: Annotated[Path, typer.Option("--output", "-o", help="The animation, a GIF.")] = Path("demo.gif"),
     device: o.DeviceOption = o.Device.auto,
     force: o.ForceOption = False,
@@ -35,22 +35,24 @@ def _actions(output: Path, device: str) -> None:
     for take in run_actions(device):
         if not performed:
             o.out.print(f"\n{'Performed (simulated)':<26}Recognised")
-        heard = ", ".join(f"{label} ({score:.2f})" for label, score in take.events) or "nothing"
-        o.out.print(f"{take.action:<26}{heard}")
-        shots += take.shots
-        right, performed = right + ([label for label, _ in take.events] == [take.action]), performed + 1
+        for side, action, events in zip(("left", "right"), take.actions, take.events, strict=True):
+            heard = ", ".join(f"{label} ({score:.2f})" for label, score in events) or "nothing"
+            o.out.print(f"{f'{side}: {action}':<26}{heard}")
+            right += [label for label, _ in events] == [action]
+            performed += 1
+        shots += [(" and ".join(take.actions), shot) for shot in take.shots]
 
     def upright(xyz: np.ndarray) -> np.ndarray:
         return xyz.reshape(-1, 3) @ OPTICAL_TO_BODY.T
 
-    view = draw.FrontView.of(upright(shots[0].xyz), 480)
+    view = draw.FrontView.of(upright(shots[0][1].xyz), 480)
     figures = (
         draw.annotated(
             view.image(upright(shot.xyz)),
-            f"Simulated person, performing: {shot.action}",
+            f"Simulated people, performing {caption}",
             [(recordings.box(view, *upright(box)), label) for box, label in shot.results],
         )
-        for shot in shots
+        for caption, shot in shots
     )
     draw.save_gif(figures, output, SHOT_EVERY / RATE)
     o.out.print(f"\n{right} of {performed} right. Wrote {output}")

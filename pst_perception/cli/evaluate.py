@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    data: Annotated[Path, typer.Argument(help="A labelled bag, or a data set's folder.")],
+    data: Annotated[Path, typer.Argument(help="A labelled bag, or a data set's or a room's folder.")],
     model: o.ModelOption = None,
     labels: Annotated[Path | None, typer.Option(help="A CSV file with a bag's start,end,label.")] = None,
     json_file: o.JsonOption = None,
@@ -32,9 +32,10 @@ def evaluate(
     param: o.ParamOption = None,
     force: o.ForceOption = False,
 ) -> None:
-    """Score a model: accuracy and events, IoU, or flow error; and latency."""
+    """Score a model: accuracy and events, people found, IoU, or flow error; and latency."""
     from pst_perception import datasets
     from pst_perception.data.bags import Bag
+    from pst_perception.datasets import rooms
     from pst_perception.evaluation.report import write_page
     from pst_perception.evaluation.tables import run_figures, tables
 
@@ -42,20 +43,25 @@ def evaluate(
     for path, other in ((json_file, html), (html, json_file)):
         if path:
             check_output(path, force, [data, labels, other, params_file, o.model_file(model)])
-    bag = None if datasets.has_videos(data) or datasets.has_drives(data) else Bag(data)
+    in_rooms = rooms.is_dataset(data)
+    bag = None if in_rooms or datasets.has_videos(data) or datasets.has_drives(data) else Bag(data)
     parameters = o.read_parameters(params_file, param)
     loaded = o.open_model(model, parameters)
     task = loaded.info.task
+    if in_rooms and task != "action":
+        raise PstError(f"{data} holds rooms, which score a person detector: pass --model people")
     if labels and not (bag and task == "action"):
         raise PstError("--labels is for actions in bags: data sets and scans bring their own truth")
-    if scene is not o.Scene.clean and (bag or task != "action"):
+    if scene is not o.Scene.clean and (bag or in_rooms or task != "action"):
         raise PstError("--scene is for data sets of videos")
     if poses is False or (poses is None and task == "flow" and "fixed_frame" not in parameters):
         parameters["fixed_frame"] = "none"
     stream = o.open_stream(loaded, device, parameters)
     stream.health.memory = None
     outcome, pictures = None, list[bytes]()
-    if task == "action":
+    if in_rooms:
+        figures = _rooms(stream, data)
+    elif task == "action":
         figures, outcome = _actions(stream, bag or data, topic, labels, split.value, protocol.value, scene.value)
     else:
         figures, pictures = _points(stream, bag or data, topic, split.value, bool(html))
@@ -67,6 +73,19 @@ def evaluate(
         name = data.resolve().name + ("" if scene is o.Scene.clean else f" (simulated scene: {scene.value})")
         write_page(html, f"{stream.model.name} on {name}", tables(figures)[::-1], figures, outcome, pictures)
         o.out.print(f"Wrote {html}")
+
+
+def _rooms(stream: Any, folder: Path) -> dict[str, Any]:
+    from pst_perception.data.replay import feed
+    from pst_perception.datasets.rooms import find_rooms
+    from pst_perception.evaluation.people import score_room
+
+    scores = {}
+    with o.progress() as progress:
+        for room in find_rooms(folder):
+            scans = progress.track(room.scans(), len(room.images), description=room.folder.name)
+            scores[room.folder.resolve().name] = score_room(room, feed(scans, stream))
+    return {"task": "people", "people_model": stream.settings.people_model, "rooms": scores}
 
 
 def _actions(

@@ -20,7 +20,10 @@ CACHE = ".pst-cache"
 
 def train(
     config: Annotated[str, typer.Argument(help="A shipped configuration's name, or a YAML file.")],
-    data: Annotated[list[Path], typer.Option(help="A data set, or one or more bags.")],
+    data: Annotated[
+        list[Path],
+        typer.Option(help="A data set, or one or more bags; and rooms and motion, if it simulates with them."),
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for model.safetensors.")],
     more_data: Annotated[list[Path] | None, typer.Argument(hidden=True)] = None,
     labels: Annotated[
@@ -45,7 +48,8 @@ def train(
     from pst_perception.training.run import Run, ranks
 
     recipe, data = load_recipe(config, **o.assigned(changes)), data + (more_data or [])
-    settings = NODE_SETTINGS[recipe.model.task].parse(o.read_parameters(params_file, param))
+    node = "action" if recipe.model.task == "people" else recipe.model.task
+    settings = NODE_SETTINGS[node].parse(o.read_parameters(params_file, param))
     weights, history, page = (output / name for name in ("model.safetensors", "training.json", "report.html"))
     for path in (weights, history, page):
         check_output(path, force, [*data, *(labels or ()), o.model_file(recipe.start_from)])
@@ -74,8 +78,13 @@ def train(
 def _train(recipe: Any, data: list[Path], labels: list[Path], topic: str | None, settings: Any, run: Any) -> Any:
     from pst_perception import datasets
     from pst_perception.data.bags import Bag
-    from pst_perception.training import action, points
+    from pst_perception.training import action, people, points
 
+    if recipe.model.task == "people":
+        return people.train(recipe, data, run)
+    scenery = None
+    if recipe.model.task == "action":
+        data, scenery = action.split_scenery(recipe, data, settings)
     known = any(datasets.has_videos(path) or datasets.has_drives(path) for path in data)
     if known and len(data) > 1:
         raise PstError("--data takes one data set, or several bags")
@@ -86,7 +95,7 @@ def _train(recipe: Any, data: list[Path], labels: list[Path], topic: str | None,
             raise PstError(f"{data[0]} holds videos, but {recipe.model.task} needs scans")
         return points.train(recipe, *points.read_scans(recipe, data, topic, settings, run), run)
     if known:
-        info, store = action.read_videos(recipe, data[0], "train", run)
+        info, store = action.read_videos(recipe, data[0], "train", run, scenery)
         return action.train(recipe, info, store, action.hold_out_subjects(store, recipe.validation_subjects), run)
     info, store = action.read_bags(recipe, list(map(Bag, data)), labels, topic, settings, run)
     return action.train(recipe, info, store, action.hold_out_takes(store, info.classes), run)

@@ -1,5 +1,5 @@
 from enum import Enum
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,14 +9,18 @@ from pst_perception.cli import options as o
 from pst_perception.errors import PstError
 from pst_perception.files import check_output
 
-MOST_TILES, MOST_FRAMES = 300, 900
-
 
 class Show(str, Enum):
     sheet = "sheet"
+    people = "people"
     animation = "animation"
     activations = "activations"
     tsne = "tsne"
+
+
+# The most pictures, and the usual seconds between them
+PICTURES = {Show.sheet: (300, 0.5), Show.people: (100, 1.0)}
+ANIMATION = 900, 2 / 15
 
 
 def view(
@@ -24,8 +28,8 @@ def view(
     show: Annotated[
         Show,
         typer.Option(
-            help="A contact sheet with times; an animation with the model's results; each layer's activations "
-            "for the surest result; or a t-SNE of the labelled spans' features."
+            help="A contact sheet with times; one with each person's points; an animation with the model's results; "
+            "each layer's activations for the surest result; or a t-SNE of the labelled spans' features."
         ),
     ] = Show.sheet,
     output: Annotated[Path | None, typer.Option("--output", "-o", show_default="SHOW.png or animation.gif")] = None,
@@ -57,7 +61,7 @@ def view(
     begin, stop = first + start, last if end is None else min(first + end, last)
     if begin > stop:
         raise PstError(f"nothing lies between --start and --end: the bag lasts {last - first:.2f} s")
-    most, usual = (MOST_TILES, 0.5) if show is Show.sheet else (MOST_FRAMES, 2 / 15)
+    most, usual = PICTURES.get(show, ANIMATION)
     if every and (stop - begin) / every > most:
         raise PstError(f"that would be more than {most} pictures. Raise --every, or narrow --start and --end.")
     every = every or max(usual, (stop - begin) / most)
@@ -65,13 +69,16 @@ def view(
     parameters = o.read_parameters(params_file, param)
     stream = o.open_stream(o.open_model(model, parameters), device, parameters)
     action = stream.model.info.task == "action"
-    if show in (Show.activations, Show.tsne) and not action:
+    if show in (Show.people, Show.activations, Show.tsne) and not action:
         raise PstError(f"--show {show.value} is for action models")
     intake = Intake(1, stream.settings.model_copy(update={"fixed_frame": "none"}), Poses(), Health())
     shots = recordings.shots(source, topic, intake, begin, stop, every)
-    steps = (step for step in replay(source, topic, stream) if begin <= step.stamp / SECOND <= stop)
+    replayed = takewhile(lambda step: step.stamp / SECOND <= stop, replay(source, topic, stream))
+    steps = (step for step in replayed if step.stamp / SECOND >= begin)
     if show is Show.sheet:
         draw.save_png(recordings.contact_sheet(shots, first), output)
+    elif show is Show.people:
+        draw.save_png(recordings.people_sheet(shots, steps, first), output)
     elif show is Show.animation and action:
         draw.save_gif(recordings.action_frames(shots, steps, first), output, every)
     elif show is Show.animation:

@@ -9,16 +9,16 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from pst_perception.clouds.cloud import Cloud
-from pst_perception.clouds.sampling import OPTICAL_TO_BODY
 from pst_perception.clouds.wire import SECOND
 from pst_perception.data.labels import Span
-from pst_perception.datasets import msr
 from pst_perception.datasets.common import VIDEO_RATE, Video
-from pst_perception.sim.person import Body, place, wander
+from pst_perception.datasets.rooms import FRAME_ID
+from pst_perception.sim.body import Body, place
+from pst_perception.sim.cut_outs import standing
 from pst_perception.sim.room import Room
+from pst_perception.sim.scripted import joints, wander
 
 Scene = Literal["clean", "room", "pair", "untrimmed", "idle", "irregular", "mirrored"]
-FRAME_ID = "camera_depth_optical_frame"
 START, GAP = 1000.0, 2.0  # Seconds: the first stamp, and the pause that makes a stream start afresh
 ROOM_RATE = 2 * VIDEO_RATE
 
@@ -64,14 +64,6 @@ def _irregular(videos: Sequence[Video], rng: np.random.Generator) -> Iterator[Re
         starts = range(0, one.length, 24)
         lost = {start + int(index) for start in starts for index in rng.choice(22, 8, replace=False) + 1}
         yield replace(one, lost=lost - {one.length - 1})
-
-
-def standing(frames: list[np.ndarray], mirror: bool) -> list[np.ndarray]:
-    """A video as small spheres (S, 4), one for each pixel, standing on the floor at the origin and facing -x."""
-    first = frames[0] @ OPTICAL_TO_BODY.T
-    foot = np.append(np.median(first[:, :2], axis=0), np.quantile(first[:, 2], 0.002))
-    flip, radius = np.array([1, -1 if mirror else 1, 1]), 0.8 * foot[0] / msr.FOCAL_LENGTH
-    return [np.insert((frame @ OPTICAL_TO_BODY.T - foot) * flip, 3, radius, axis=1) for frame in frames]
 
 
 def _in_room(videos: Sequence[Video], rng: np.random.Generator) -> Recording:
@@ -134,7 +126,7 @@ def _idle(videos: Sequence[Video], rng: np.random.Generator) -> Iterator[Recordi
             room = Room.random(rng, 320, free=1.6)
             area = room.spot + np.array([[-min(1, room.spot[0] - 1.3), -1], [0.9, 1]])
             poses, places, headings = wander(60, VIDEO_RATE, area, rng)
-            yield _filmed(room, list(place(Body.random(rng).spheres(poses), places, headings)))
+            yield _filmed(room, list(place(Body.random(rng).spheres(joints(poses)), places, headings)))
 
 
 def _unrest(frames: list[np.ndarray]) -> float:

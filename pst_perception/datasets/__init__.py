@@ -1,6 +1,6 @@
 """Public data sets, told apart by their files. A split is train, test or all."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pst_perception.datasets import kitti_flow, mnist, msr, ntu, semantic_kitti, synthia
@@ -14,6 +14,10 @@ def has_videos(path: Path) -> bool:
 
 def has_drives(path: Path) -> bool:
     return any(kind.is_dataset(path) for kind in (semantic_kitti, synthia, kitti_flow))
+
+
+def find_folder(paths: Sequence[Path], is_dataset: Callable[[Path], bool]) -> Path | None:
+    return next(filter(is_dataset, paths), None)
 
 
 def find_videos(path: Path, split: str, protocol: str = "60-subject") -> tuple[tuple[str, ...], list[Video]]:

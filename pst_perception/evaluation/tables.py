@@ -26,7 +26,8 @@ def run_figures(stream: Stream[Any]) -> dict[str, Any]:
 
 def tables(figures: dict[str, Any]) -> list[Table]:
     """Of `pst eval`, with the summary last."""
-    details, summary = {"action": _action, "segmentation": _segmentation, "flow": _flow}[figures["task"]](figures)
+    kinds = {"action": _action, "people": _people, "segmentation": _segmentation, "flow": _flow}
+    details, summary = kinds[figures["task"]](figures)
     latency = [[stage, f"{one['median']:.2f}", f"{one['p99']:.2f}"] for stage, one in figures["latency_ms"].items()]
     frames = ", ".join(f"{figures['frames'][fate]} {fate}" for fate in ("used", "skipped", "dropped", "refused"))
     where = "GPU" if figures["device"] == "cuda" else "CPU"
@@ -53,6 +54,19 @@ def _action(figures: dict[str, Any]) -> tuple[Table, dict[str, str]]:
         "Median event delay after the span's end": f"{show(events['median_delay_s'], '+.2f')} s",
         "False events a minute": false,
     }
+
+
+def _people(figures: dict[str, Any]) -> tuple[Table, dict[str, str]]:
+    rows = []
+    for name, room in figures["rooms"].items():
+        nobody, one, two, *more = room["frames_by_people"]
+        share = f"{room['found']} of {room['listed']}" if room["listed"] else "–"
+        events = ", ".join(event["label"] for event in room["events"]) or "none"
+        rows.append([name, share, f"{nobody}/{one}/{two}/{sum(more)}", str(room["tracks"]), events])
+    found, listed = (sum(room[key] for room in figures["rooms"].values()) for key in ("found", "listed"))
+    header = ["Room", "Found", "Frames with 0/1/2/more", "Tracks", "Events"]
+    summary = {"Listed people found": f"{show(found / listed if listed else None)} ({found} of {listed})"}
+    return Table("Rooms", header, rows), summary
 
 
 def _segmentation(figures: dict[str, Any]) -> tuple[Table, dict[str, str]]:

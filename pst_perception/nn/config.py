@@ -199,5 +199,13 @@ class AstaPoints(AstaEncoder):
             raise ValueError("there must be as many decoder layers as layers")
 
 
+class PeopleNetwork(Strict):
+    """A U-Net on a range image."""
+
+    widths: tuple[PositiveInt, ...] = Field(min_length=3, max_length=8)  # From a half of the image's size down
+    pixel: float = Field(ge=0.001, le=0.1)  # Radians, at the finest
+    max_pixels: int = Field(ge=1024, le=1 << 20)  # A wider view gets larger pixels.
+
+
 ActionNetwork = Annotated[PstAction | AstaAction, Field(discriminator="family")]
 PointNetwork = Annotated[PstPoints | AstaPoints, Field(discriminator="family")]

@@ -52,11 +52,21 @@ class FrontView:
         return (slopes - self.centre) * self.scale + [self.width / 2, self.width * 3 / 8]
 
     def image(self, points: np.ndarray) -> np.ndarray:
-        points = points[points[:, 0] > 0.1]
-        colours = colormaps["magma"](np.interp(points[:, 0], self.depths, (0.95, 0.1)))
-        return _paint(
-            self.project(points), -points[:, 0], colours, (self.width * 3 // 4, self.width), 1 + self.width // 200
-        )
+        return self._draw(points, colormaps["magma"](self._nearness(points)))
+
+    def masks(self, points: np.ndarray, people: dict[int, np.ndarray]) -> np.ndarray:
+        """The scene in grey, and over it each track's points in a colour of its own."""
+        colours = [np.outer(0.15 + 0.7 * self._nearness(points), np.ones(3))]
+        colours += [np.outer(0.6 + 0.4 * self._nearness(own), colour(track)) for track, own in people.items()]
+        in_front = (0.98 * own for own in people.values())
+        return self._draw(np.concatenate([points, *in_front]), np.concatenate(colours))
+
+    def _nearness(self, points: np.ndarray) -> np.ndarray:
+        return np.interp(points[:, 0], self.depths, (0.95, 0.1))
+
+    def _draw(self, points: np.ndarray, colours: np.ndarray) -> np.ndarray:
+        ahead, shape = points[:, 0] > 0.1, (self.width * 3 // 4, self.width)
+        return _paint(self.project(points[ahead]), -points[ahead, 0], colours[ahead], shape, 1 + self.width // 200)
 
 
 def top_view(points: np.ndarray, colours: np.ndarray, reach: float, width: int = 500) -> np.ndarray:

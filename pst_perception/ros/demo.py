@@ -15,53 +15,62 @@ from pst_perception.data.scenes import FRAME_ID
 from pst_perception.ros.client import Client, running_node
 from pst_perception.ros.transport import ros_session, stay_on_this_host
 from pst_perception.sim import street
-from pst_perception.sim.person import Body, perform, place, stand
+from pst_perception.sim.body import Body, place
 from pst_perception.sim.room import Room
+from pst_perception.sim.scripted import joints, perform, stand
 from pst_perception.stream.results import PointStep
 
-ACTIONS = ("two_hand_wave", "side_kick", "bend", "golf_swing", "high_arm_wave", "jogging")
+# What the person on the left and the one on the right perform at once
+ACTIONS = (("two_hand_wave", "side_kick"), ("bend", "high_arm_wave"), ("jogging", "golf_swing"))
+BODIES = Body(1.8, 1.1, clothes=0.015), Body(1.62, 0.95, hair_length=0.2)
+ASIDE_M = 0.85
+BEFORE_S, TAKE_S = 1.0, 5.5  # Standing before an action, and a whole take
 TOPIC, RATE, SHOT_EVERY = "/demo/points", 30, 4
 
 
 @dataclass
 class Shot:
-    action: str
     xyz: np.ndarray
     results: list[tuple[np.ndarray, str]]  # A box (2, 3), as centre and size, and its label
 
 
 @dataclass
 class Take:
-    action: str
+    actions: tuple[str, str]
     shots: list[Shot] = field(default_factory=list)
-    events: list[tuple[str, float]] = field(default_factory=list)
+    events: tuple[list[tuple[str, float]], ...] = field(default_factory=lambda: ([], []))  # Labels and scores
 
 
 def run_actions(device: str) -> Iterator[Take]:
     stay_on_this_host()
-    rng, room, body = np.random.default_rng(2026), Room.plain(), Body()
+    rng, room = np.random.default_rng(2026), Room.cluttered()
+    spots = room.spot + np.array([[0, ASIDE_M], [0, -ASIDE_M]])
     with ros_session([]), running_node("action", topic=TOPIC, device=device, input_timeout=60.0) as client:
         room.see(np.empty((0, 4)), 0)  # Compiles the simulator while the node starts.
         publisher = client.connect(PointCloud2, TOPIC)
         origin, sent, due = time_ns(), 0, monotonic()
-        for action in ACTIONS:
-            take, parts = (
-                Take(action),
-                (stand(1.0, RATE, rng), perform(action, RATE, rng), stand(1.8, RATE, rng)),
-            )
-            captions = [name for name, part in zip(("–", action, "–"), parts, strict=True) for _ in part]
-            spheres = place(body.spheres(np.concatenate(parts)), room.spot, np.pi + 0.2)
-            for caption, frame in zip(captions, spheres, strict=True):
+        for actions in ACTIONS:
+            take = Take(actions)
+            people = [_acting(*parts, rng) for parts in zip(BODIES, actions, spots, strict=True)]
+            for frame in np.concatenate(people, 1):
                 xyz, stamp = room.see(frame, sent), origin + sent * wire.SECOND // RATE
                 publisher.publish(wire.encode(Cloud.from_xyz(xyz, stamp, FRAME_ID).to_message()))
                 sent, due = sent + 1, max(due + 1 / RATE, monotonic())
                 client.spin(due - monotonic())
                 _keep_pace(client, origin, stamp)
                 if sent % SHOT_EVERY == 0:
-                    take.shots.append(_shot(client, caption, xyz))
-            take.events = [(event.label, event.score) for event in client.heard["action_event"]]
-            client.heard["action_event"].clear()
+                    take.shots.append(_shot(client, xyz))
+            heard = client.heard["action_event"]
+            for event in heard:
+                take.events[int(event.center.x > 0)].append((event.label, event.score))
+            heard.clear()
             yield take
+
+
+def _acting(body: Body, action: str, spot: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The spheres of one take, facing the camera."""
+    poses = np.concatenate([stand(BEFORE_S, RATE, rng), perform(action, RATE, rng), stand(TAKE_S, RATE, rng)])
+    return place(body.spheres(joints(poses[: round(TAKE_S * RATE)])), spot, np.arctan2(-spot[1], -spot[0]))
 
 
 def _keep_pace(client: Client, origin: int, stamp: int) -> None:
@@ -73,12 +82,13 @@ def _keep_pace(client: Client, origin: int, stamp: int) -> None:
     )
 
 
-def _shot(client: Client, caption: str, xyz: np.ndarray) -> Shot:
+def _shot(client: Client, xyz: np.ndarray) -> Shot:
+    newest = {one.track: one for one in client.heard["action"][-len(BODIES) :]}
     results = [
         (np.array([[part.x, part.y, part.z] for part in (one.center, one.size)]), f"{one.label} {one.score:.2f}")
-        for one in client.heard["action"][-1:]
+        for one in newest.values()
     ]
-    return Shot(caption, xyz, results)
+    return Shot(xyz, results)
 
 
 def run_drive(device: str, scans: int = 20) -> Iterator[PointStep]:

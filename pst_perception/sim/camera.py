@@ -1,29 +1,38 @@
-"""A simulated depth camera that sees boxes and spheres."""
+"""Where a simulated depth camera is, and what it sees before any noise."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 
 import numpy as np
-from numba import njit
 from scipy.spatial.transform import Rotation
 
+from pst_perception.clouds.depth import Intrinsics
 from pst_perception.clouds.sampling import OPTICAL_TO_BODY
+from pst_perception.sim import raster
 
-MAX_DEPTH = 8.0
+NOBODY = 0  # The instance of all that is no person
 
 
 @dataclass(frozen=True)
 class Camera:
     position: tuple[float, float, float] = (0.0, 0.0, 1.1)
     angles: tuple[float, float, float] = (0.0, 0.0, 0.0)  # Roll, pitch down and yaw, in degrees
-    width: int = 320  # Pixels, at 4:3, with a view of 80° × 64°
-    noise: float = 0.0015  # Standard deviation of depth at 1 m; it grows with the square of the depth.
+    width: int = 320  # Pixels, at 4:3
+    zoom: float = 0.6  # The focal length over the width: 0.6 sees 80° × 64°.
+
+    @property
+    def height(self) -> int:
+        return self.width * 3 // 4
 
     @property
     def focal_length(self) -> float:
-        return 0.6 * self.width
+        return self.zoom * self.width
 
     @property
+    def intrinsics(self) -> Intrinsics:
+        return Intrinsics(self.focal_length, self.focal_length, self.width / 2, self.height / 2)
+
+    @cached_property
     def pose(self) -> np.ndarray:
         """Optical axes to the world, (4, 4)."""
         pose = np.eye(4)
@@ -31,75 +40,55 @@ class Camera:
         pose[:3, 3] = self.position
         return pose
 
-    def see_boxes(self, boxes: np.ndarray) -> np.ndarray:
-        """The depth image of upright boxes (B, 7): centre, size and heading."""
-        depth = np.full((self.width * 3 // 4, self.width), np.inf, np.float32)
-        _draw_boxes(depth, self.focal_length, self.pose, np.asarray(boxes, float).reshape(-1, 7))
-        return depth
-
-    def see(self, spheres: np.ndarray, backdrop: np.ndarray, seed: int) -> np.ndarray:
-        """An organized cloud (H, W, 3), in optical axes with NaN for no return, of spheres (S, 4)."""
-        depth, pose = backdrop.copy(), self.pose
-        centres = (spheres[:, :3] - pose[:3, 3]) @ pose[:3, :3]
-        _draw_spheres(depth, self.focal_length, centres, np.array(spheres[:, 3], float))
-        start = np.random.default_rng(seed).integers(depth.size)
-        return _measure(depth, self.focal_length, self.noise, *(dice[start:] for dice in _dice(depth.size)))
+    def from_world(self, points: np.ndarray) -> np.ndarray:
+        """Points (..., 3) in optical axes."""
+        pose = self.pose.astype(np.float32)
+        return (points.astype(np.float32, copy=False) - pose[:3, 3]) @ pose[:3, :3]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _draw_boxes(depth: np.ndarray, focal: float, pose: np.ndarray, boxes: np.ndarray) -> None:
-    height, width = depth.shape
-    for box in boxes:
-        cos, sin = np.cos(box[6]), np.sin(box[6])
-        local = pose[:3].copy()
-        local[:, 3] -= box[:3]
-        local[0], local[1] = cos * local[0] + sin * local[1], cos * local[1] - sin * local[0]
-        for v in range(height):
-            for u in range(width):
-                near, far = 0.05, np.inf
-                for i in range(3):
-                    ray = (local[i, 0] * (u - width / 2) + local[i, 1] * (v - height / 2)) / focal + local[i, 2]
-                    middle, half = -local[i, 3] / (ray + 1e-9), abs(box[3 + i] / 2 / (ray + 1e-9))
-                    near, far = max(near, middle - half), min(far, middle + half)
-                if near < far:
-                    depth[v, u] = min(depth[v, u], near)
+class Canvas:
+    """A z-buffer: each pixel's true depth, infinite where nothing is, and the instance that it shows."""
 
+    def __init__(self, camera: Camera) -> None:
+        self.camera = camera
+        self.depth = np.full((camera.height, camera.width), np.inf, np.float32)
+        self.instances = np.full(self.depth.shape, NOBODY, np.uint8)
 
-@njit(cache=True, nogil=True)
-def _draw_spheres(depth: np.ndarray, focal: float, centres: np.ndarray, radii: np.ndarray) -> None:
-    height, width = depth.shape
-    for i, radius in enumerate(radii):
-        x, y, z = centres[i]
-        if z < 0.3:
-            continue
-        column, row, size = x / z * focal + width / 2, y / z * focal + height / 2, radius / z * focal
-        for v in range(max(int(row - size), 0), min(int(row + size) + 1, height)):
-            for u in range(max(int(column - size), 0), min(int(column + size) + 1, width)):
-                bulge = size**2 - (u - column) ** 2 - (v - row) ** 2
-                if bulge > 0:
-                    depth[v, u] = min(depth[v, u], z - np.sqrt(bulge) * z / focal)
+    def copy(self) -> "Canvas":
+        other = Canvas(self.camera)
+        other.depth[:] = self.depth
+        other.instances[:] = self.instances
+        return other
 
+    def draw_spheres(self, spheres: np.ndarray, instance: int = NOBODY) -> None:
+        """(S, 4): centre and radius."""
+        centres = self.camera.from_world(spheres[:, :3])
+        radii = spheres[:, 3].astype(np.float32)
+        raster.draw_spheres(self.depth, self.instances, self.camera.focal_length, centres, radii, instance)
 
-@cache
-def _dice(pixels: int) -> tuple[np.ndarray, np.ndarray]:
-    """Uniform and normal numbers, drawn once. Each image takes a run of them."""
-    rng = np.random.default_rng(0)
-    return rng.random(2 * pixels, np.float32), rng.standard_normal(2 * pixels, np.float32)
+    def draw_boxes(self, boxes: np.ndarray) -> None:
+        """Upright boxes (B, 7): centre, size and heading."""
+        boxes = np.array(boxes, float).reshape(-1, 7)
+        raster.draw_boxes(self.depth, self.instances, self.camera.focal_length, self.camera.pose, boxes)
 
+    def draw_surface(self, points: np.ndarray, instances: np.ndarray) -> None:
+        """Another camera's organized cloud (H, W, 3), with its instances (H, W)."""
+        points = self.camera.from_world(points.reshape(-1, 3)).reshape(points.shape)
+        raster.draw_surface(self.depth, self.instances, self.camera.focal_length, points, instances)
 
-@njit(cache=True, nogil=True)
-def _measure(depth: np.ndarray, focal: float, noise: float, uniform: np.ndarray, normal: np.ndarray) -> np.ndarray:
-    """Add depth noise, holes, and pixels that float between the two sides of an edge."""
-    height, width = depth.shape
-    cloud = np.empty((height, width, 3), np.float32)
-    for v in range(height):
-        for u in range(width):
-            z, beside, luck = depth[v, u], depth[v, max(u - 1, 0)], uniform[v * width + u]
-            if z > MAX_DEPTH or luck < 0.01:
-                z = np.nan
-            elif 0.1 < abs(beside - z) < MAX_DEPTH and luck > 0.9:
-                z += (beside - z) * (luck - 0.9) * 10
-            z += noise * z * z * normal[v * width + u]
-            side = z / focal
-            cloud[v, u, 0], cloud[v, u, 1], cloud[v, u, 2] = (u - width / 2) * side, (v - height / 2) * side, z
-    return cloud
+    def world_point(self, row: int, column: int) -> np.ndarray:
+        """What a pixel shows, (3,). It isn't finite where nothing is."""
+        camera = self.camera
+        ray = np.array([column - camera.width / 2, row - camera.height / 2, camera.focal_length]) / camera.focal_length
+        with np.errstate(invalid="ignore"):
+            return camera.pose[:3, 3] + camera.pose[:3, :3] @ ray * self.depth[row, column]
+
+    def visible_share(self, points: np.ndarray) -> float:
+        """How many of the points (N, 3) are in the image, with nothing that has been drawn in front of them."""
+        camera = self.camera
+        x, y, z = camera.from_world(points).T
+        scale = camera.focal_length / z.clip(0.01)
+        columns = (x * scale + camera.width / 2).astype(int)
+        rows = (y * scale + camera.height / 2).astype(int)
+        inside = (columns >= 0) & (columns < camera.width) & (rows >= 0) & (rows < camera.height)
+        return np.count_nonzero(z[inside] < self.depth[rows[inside], columns[inside]]) / len(z)

@@ -13,14 +13,16 @@ from torch import Tensor
 from pst_perception.errors import PstError, explain
 from pst_perception.files import replacing
 from pst_perception.nn.action import ActionNet
+from pst_perception.nn.people import PeopleNet
 from pst_perception.nn.points import PointNet
-from pst_perception.stream.specs import ActionInfo, PointInfo
+from pst_perception.stream.specs import ActionInfo, PeopleInfo, PointInfo
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parents[1] / "models"
-Info = TypeVar("Info", ActionInfo, PointInfo)
-Network = TypeVar("Network", ActionNet, PointNet)
-_INFO: TypeAdapter[ActionInfo | PointInfo] = TypeAdapter(Annotated[ActionInfo | PointInfo, Field(discriminator="task")])
+Info = TypeVar("Info", ActionInfo, PointInfo, PeopleInfo)
+Network = TypeVar("Network", ActionNet, PointNet, PeopleNet)
+AnyInfo = ActionInfo | PointInfo | PeopleInfo
+_INFO: TypeAdapter[AnyInfo] = TypeAdapter(Annotated[AnyInfo, Field(discriminator="task")])
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Model(Generic[Info, Network]):
 
 ActionModel = Model[ActionInfo, ActionNet]
 PointModel = Model[PointInfo, PointNet]
+PeopleModel = Model[PeopleInfo, PeopleNet]
 AnyModel = Model[Any, Any]
 
 
@@ -54,9 +57,13 @@ def find_file(name: str | Path, folder: Path, suffix: str, kind: str) -> Path:
     return path
 
 
+def model_path(name: str | Path) -> Path:
+    return find_file(name, SHIPPED, ".safetensors", "model")
+
+
 def load_model(name: str | Path = "action", device: torch.device | str = "cpu", task: str | None = None) -> AnyModel:
     """Open a shipped model by name, or a model file, ready for inference. With `task`, it must be one for that."""
-    path = find_file(name, SHIPPED, ".safetensors", "model")
+    path = model_path(name)
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}

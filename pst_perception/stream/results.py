@@ -5,15 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pst_perception.clouds.cloud import Cloud
-
-
-@dataclass(frozen=True)
-class Person:
-    track: int
-    center: np.ndarray
-    size: np.ndarray
-    points: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # (N, 3), in the network's axes
-    to_cloud: np.ndarray = field(default_factory=lambda: np.eye(4))  # From those axes to the cloud's
+from pst_perception.people.person import Person
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from pydantic import Field, PositiveFloat, model_validator
 from torch import Tensor
 
 from pst_perception.nn.action import ActionNet, AstaActionNet, PstActionNet
-from pst_perception.nn.config import ActionNetwork, AstaAction, AstaPoints, PointNetwork, Strict
+from pst_perception.nn.config import ActionNetwork, AstaAction, AstaPoints, PeopleNetwork, PointNetwork, Strict
+from pst_perception.nn.people import PeopleNet
 from pst_perception.nn.points import AstaPointNet, PointNet, PstPointNet
 
 IDLE, UNKNOWN = BACKGROUND = ("idle", "unknown")
@@ -99,3 +100,13 @@ class PointInfo(PointSpec):
         if isinstance(self.network, AstaPoints):
             return AstaPointNet(self.network, self.window, channels, outputs)
         return PstPointNet(self.network, channels, outputs)
+
+
+class PeopleInfo(Strict):
+    """A person detector, which reads one frame at a time."""
+
+    task: Literal["people"] = "people"
+    network: PeopleNetwork
+
+    def build(self) -> PeopleNet:
+        return PeopleNet(self.network.widths)

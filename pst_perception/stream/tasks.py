@@ -13,6 +13,8 @@ from pst_perception.stream.settings import NODE_SETTINGS
 
 def open_stream(model: AnyModel, settings: Any = None, poses: Poses | None = None) -> Stream[Any]:
     """The stream that the task's node would run with these settings, warmed up."""
+    if model.info.task == "people":
+        raise PstError(f"'{model.name}' is a person detector. Give it to an action model's stream, as people_model.")
     settings = settings or NODE_SETTINGS[model.info.task].parse({})
     dropped_classes(model, settings)
     stream = (ActionStream if model.info.task == "action" else PointStream)(model, settings, poses)

@@ -1,5 +1,6 @@
 """Training an action model: fit, validate, calibrate."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -14,20 +15,24 @@ from pst_perception import datasets
 from pst_perception.data.bags import Bag
 from pst_perception.data.labels import respell
 from pst_perception.data.truth import bag_spans
+from pst_perception.datasets import motion, nyu
 from pst_perception.datasets.common import VIDEO_RATE
 from pst_perception.errors import PstError
 from pst_perception.nn.action import ActionNet
 from pst_perception.stream.action import ActionStream
-from pst_perception.stream.model import ActionModel
+from pst_perception.stream.model import ActionModel, model_path
 from pst_perception.stream.settings import ActionSettings
 from pst_perception.stream.specs import BACKGROUND, ActionInfo
 from pst_perception.training import takes as sources
 from pst_perception.training.recipe import ActionRecipe, Augmentation
+from pst_perception.training.room_takes import Scenery, film_in_rooms
 from pst_perception.training.run import Run, start_weights
 from pst_perception.training.store import FrameStore, Item, fingerprint
 from pst_perception.training.takes import Take
 from pst_perception.training.trainer import Task
 from pst_perception.training.windows import WindowSampler
+
+log = logging.getLogger(__name__)
 
 
 class ActionTask(Task):
@@ -35,11 +40,12 @@ class ActionTask(Task):
 
     def __init__(self, recipe: ActionRecipe, info: ActionInfo, store: FrameStore, held_out: Sequence[Take]) -> None:
         self.recipe, self.info, self.store, self.held_out = recipe, info, store, held_out
+        self.data_key, self.data_on_device = store.key, store.on_device
         self.network = info.build().to(store.device)
         start_weights(self.network, info.outputs, recipe)
         apart = {take.offset for take in held_out}
         takes = [take for take in takes_of(store) if take.offset not in apart]
-        self.sampler = WindowSampler(store, takes, info, recipe.simulated_share, recipe.balanced)
+        self.sampler = WindowSampler(store, takes, info, recipe.simulated_share, recipe.balanced, recipe.everyday_share)
         self.windows = sum(max(take.length - info.window + 1, 1) for take in takes if take.subject is not None)
 
     def draw(self) -> tuple[tuple[Tensor, ...], Tensor]:
@@ -47,7 +53,7 @@ class ActionTask(Task):
         return (windows,), targets
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        return cross_entropy(outputs, targets, label_smoothing=self.recipe.label_smoothing)
+        return cross_entropy(outputs.float(), targets, label_smoothing=self.recipe.label_smoothing)
 
     def validate(self) -> dict[str, Any]:
         return score_takes(self.network, self.info, self.store, self.held_out) if self.held_out else {}
@@ -86,7 +92,27 @@ def score_takes(network: ActionNet, info: ActionInfo, store: FrameStore, takes: 
     }
 
 
-def read_videos(recipe: ActionRecipe, data: Path, split: str, run: Run) -> tuple[ActionInfo, FrameStore]:
+def split_scenery(
+    recipe: ActionRecipe, data: Sequence[Path], settings: ActionSettings
+) -> tuple[list[Path], Scenery | None]:
+    """The recordings to learn from, and the rooms and the motion that `data` names beside them."""
+    rooms, clips = (datasets.find_folder(data, kind.is_dataset) for kind in (nyu, motion))
+    recordings = [path for path in data if path not in (rooms, clips)]
+    wanted = recipe.room_takes or recipe.everyday_takes
+    if not (rooms or clips):
+        if wanted:
+            log.warning("--data names no rooms and no recorded motion, so room_takes and everyday_takes are left out.")
+        return recordings, None
+    if not (rooms and clips and wanted and any(map(datasets.has_videos, recordings))):
+        raise PstError(
+            "rooms and recorded motion go together, with a data set of videos and room_takes or everyday_takes"
+        )
+    return recordings, Scenery(rooms, clips, model_path(settings.people_model))
+
+
+def read_videos(
+    recipe: ActionRecipe, data: Path, split: str, run: Run, scenery: Scenery | None = None
+) -> tuple[ActionInfo, FrameStore]:
     if recipe.model.rate != VIDEO_RATE:
         raise PstError(f"model.rate is {recipe.model.rate}, but the data have {VIDEO_RATE} frames a second")
     classes, videos = datasets.find_videos(data, split, recipe.protocol)
@@ -96,9 +122,13 @@ def read_videos(recipe: ActionRecipe, data: Path, split: str, run: Run) -> tuple
 
     def prepare() -> Iterator[Item]:
         real = (sources.from_video(video, info) for video in run.progress.track(videos, description="Reading"))
-        return chain(real, sources.simulated(info, extra, actions=True))
+        filmed = film_in_rooms(scenery, videos, recipe, run) if scenery else ()
+        return chain(real, sources.simulated(info, extra, actions=True), filmed)
 
-    key = fingerprint(sorted({video.path for video in videos}), split, info.points, extra, extra and info.outputs)
+    in_rooms = scenery and (scenery, recipe.room_takes, recipe.everyday_takes, info.window)
+    key = fingerprint(
+        sorted({video.path for video in videos}), split, info.points, extra, extra and info.outputs, in_rooms
+    )
     return info, FrameStore(run.cache, key, prepare, run.device)
 
 
@@ -125,7 +155,15 @@ def read_bags(
         yield from sources.simulated(info, recipe.simulated_takes, actions=False)
 
     facts = [[(span.start, span.end, span.label) for span in own] for own in spans]
-    key = fingerprint([bag.path for bag in bags], facts, topic, settings, info, recipe.simulated_takes)
+    key = fingerprint(
+        [bag.path for bag in bags],
+        model_path(settings.people_model),
+        facts,
+        topic,
+        settings,
+        info,
+        recipe.simulated_takes,
+    )
     return info, FrameStore(run.cache, key, prepare, run.device)
 
 

@@ -30,4 +30,6 @@ class Muon(torch.optim.Optimizer):
             if not (state := self.state[weight]):
                 state["momentum"] = torch.zeros_like(weight)
             ahead = weight.grad.lerp(state["momentum"].lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)
-            weight -= self.rate * (0.2 * max(weight.shape) ** 0.5 * orthogonalised(ahead) + self.weight_decay * weight)
+            matrix = orthogonalised(ahead.flatten(1))
+            direction = 0.2 * max(matrix.shape) ** 0.5 * matrix.reshape(weight.shape)
+            weight -= self.rate * (direction + self.weight_decay * weight)

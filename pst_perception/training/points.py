@@ -29,6 +29,7 @@ class PointTask(Task):
 
     def __init__(self, recipe: PointRecipe, info: PointInfo, store: FrameStore, held_out: Sequence[int]) -> None:
         self.recipe, self.info, self.store = recipe, info, store
+        self.data_key, self.data_on_device = store.key, store.on_device
         self.network = info.build().to(store.device)
         start_weights(self.network, info.outputs, recipe)
         usable = {row for row, item in enumerate(store.items) if info.task != "flow" or _has_flow(item, store)}
@@ -57,6 +58,7 @@ class PointTask(Task):
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """The end-point error; or the weighted cross-entropy, and what a soft IoU lacks."""
+        outputs = outputs.float()
         if self.info.task == "flow":
             known = targets.isfinite().all(2)
             errors = ((outputs - targets.nan_to_num()).square().sum(2) + 1e-6).sqrt()

@@ -4,12 +4,20 @@ from pathlib import Path
 from typing import Any, Literal
 
 import yaml
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
 from pst_perception.errors import PstError, explain
 from pst_perception.nn.config import Strict
 from pst_perception.stream.model import find_file, load_model
-from pst_perception.stream.specs import ActionSpec, PointSpec
+from pst_perception.stream.specs import ActionSpec, PeopleInfo, PointSpec
 
 RECIPES = Path(__file__).with_name("recipes")
 
@@ -71,8 +79,18 @@ class ActionRecipe(Recipe):
     validation_subjects: tuple[int, ...] = (5,)  # Of a data set. Of bags, a fifth of each class's takes validate.
     simulated_takes: NonNegativeInt = 0  # Of each class
     simulated_share: float = Field(0.25, gt=0, lt=1)  # Of the windows
+    # These need NYU's rooms and recorded motion among the data, and are cut out by the person detector:
+    room_takes: NonNegativeInt = 0  # Of each video, in a real room
+    everyday_takes: NonNegativeInt = 0  # Of walking, sitting down and other motion that is no action
+    everyday_share: float = Field(0.2, gt=0, lt=1)  # Of the windows
     balanced: bool = False  # All classes are drawn equally often, however many takes they have.
     label_smoothing: float = Field(0, ge=0, lt=1)
+
+    @model_validator(mode="after")
+    def _recordings_keep_a_share(self) -> "ActionRecipe":
+        if self.everyday_takes and self.simulated_share + self.everyday_share >= 1:
+            raise ValueError("simulated_share and everyday_share must sum to less than 1")
+        return self
 
 
 class PointRecipe(Recipe):
@@ -81,6 +99,17 @@ class PointRecipe(Recipe):
     classes: tuple[str, ...] = ()  # By default, the data's own
     validation_drives: tuple[str, ...] | None = None  # By default, the last fifth of the scans validate.
     class_balance: float = Field(0.5, ge=0, le=1)  # A class's weight in the loss is its share to minus this power.
+
+
+class PeopleRecipe(Recipe):
+    model: PeopleInfo
+    epoch_steps: PositiveInt
+    scene_uses: float = Field(3, ge=1)  # Each epoch simulates new scenes, and shows each about this often.
+    validation_share: float = Field(0.05, gt=0, lt=1)  # The last of the rooms, and of each file's clips of motion
+    validation_scenes: PositiveInt = 300
+
+
+RECIPE_KINDS: dict[str, type[Recipe]] = {"action": ActionRecipe, "people": PeopleRecipe}
 
 
 def read_yaml(name: str | Path, folder: Path, kind: str) -> dict[str, Any]:
@@ -116,13 +145,13 @@ def _resolve(content: dict[str, Any], depth: int = 0) -> dict[str, Any]:
 
 
 def load_recipe(name: str | Path, **changes: Any) -> Any:
-    """An ActionRecipe or a PointRecipe. `extends` in a file names the configuration that it changes."""
+    """The recipe of its model's task. `extends` in a file names the configuration that it changes."""
     content = _resolve({"extends": name} | changes)
     if content.get("start_from"):
         info = load_model(content["start_from"]).info
         content["model"] = merge(info.model_dump(exclude={"classes", "temperature"}), content.get("model", {}))
     task = content["model"].get("task", "action") if isinstance(content.get("model"), dict) else "action"
     try:
-        return (ActionRecipe if task == "action" else PointRecipe).model_validate(content)
+        return RECIPE_KINDS.get(str(task), PointRecipe).model_validate(content)
     except ValidationError as error:
         raise PstError(f"{name}: {explain(error)}") from None

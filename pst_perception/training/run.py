@@ -90,7 +90,7 @@ class Run:
         torch.manual_seed(self.seed)
         task = make_task()
         trainer, checkpoint = Trainer(task, recipe), self.folder / f"checkpoint-{stage}.safetensors"
-        identity = fingerprint(recipe, self.seed, task.store.key, trainer.ranks)
+        identity = fingerprint(recipe, self.seed, task.data_key, trainer.ranks)
         found = [_read(checkpoint, identity) if checkpoint.exists() and not self.rank else ([], {})]
         if trainer.ranks > 1:
             distributed.broadcast_object_list(found)

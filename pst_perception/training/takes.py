@@ -31,9 +31,10 @@ class Take:
     motion: tuple[int, int]  # The first and the last frame in which the person moves
     offset: int  # Of its frames in the store
     length: int
+    everyday: bool = False  # It is simulated from recorded motion.
 
 
-def _item(label: str, subject: int | None, frames: Sequence[np.ndarray], spec: ActionSpec) -> Item:
+def to_item(label: str, subject: int | None, frames: Sequence[np.ndarray], spec: ActionSpec) -> Item:
     """From frames in the network's axes. They are shuffled, and laid about the person's centre."""
     points = np.stack([sample_points(frame, SPARE * spec.points, seed) for seed, frame in enumerate(frames)])
     points -= points.mean((0, 1), dtype=float).astype(np.float32)
@@ -54,14 +55,14 @@ def from_video(video: Video, spec: ActionSpec) -> Item:
     if video.ordered:
         points = np.stack([sample_points(frame, spec.points, 0) for frame in frames])
         return {"label": video.label, "subject": video.subject, "motion": (0, len(frames) - 1)}, points
-    return _item(video.label, video.subject, frames, spec)
+    return to_item(video.label, video.subject, frames, spec)
 
 
 def simulated(info: ActionInfo, count: int, actions: bool) -> Iterator[Item]:
     """Without `actions`, only standing and walking: any simulated gesture might be one of the user's."""
     for label, frames in simulate_clips(info.classes * actions, count, info.rate, 0, others=actions):
         if label in info.outputs:
-            yield _item(label, None, [frame @ OPTICAL_TO_BODY.T for frame in frames], info)
+            yield to_item(label, None, [frame @ OPTICAL_TO_BODY.T for frame in frames], info)
 
 
 def from_bag(bag: Bag, topic: str, spans: Sequence[Span], stream: ActionStream) -> Iterator[Item]:
@@ -84,7 +85,7 @@ def from_bag(bag: Bag, topic: str, spans: Sequence[Span], stream: ActionStream) 
             )
         times, frames = zip(*max(whole, key=lambda frames: _unrest([frame for _, frame in frames])), strict=True)
         slots = np.round((np.array(times) - times[0]) * info.rate)
-        yield _item(span.label, 0, [frames[i] for i in np.searchsorted(slots, np.arange(slots[-1] + 1))], info)
+        yield to_item(span.label, 0, [frames[i] for i in np.searchsorted(slots, np.arange(slots[-1] + 1))], info)
 
 
 def _unrest(frames: list[np.ndarray]) -> float:

@@ -10,7 +10,6 @@ from torch import Tensor, distributed, nn
 
 from pst_perception.training.muon import Muon
 from pst_perception.training.recipe import Recipe
-from pst_perception.training.store import FrameStore
 
 GRAPH_AFTER = 3  # Steps that run one kernel at a time, so that all is compiled and allocated
 
@@ -25,17 +24,23 @@ def _optimizers(network: nn.Module, recipe: Recipe, rate: Tensor) -> list[torch.
         return [torch.optim.SGD(weights.values(), rate, 0.9, weight_decay=decay, fused=True)]
     inner, matrices, vectors = list[Tensor](), list[Tensor](), list[Tensor]()
     for name, weight in weights.items():
-        suits_muon = recipe.optimizer == "muon" and min(weight.shape) >= 16 and name != "head.weight"
+        suits_muon = recipe.optimizer == "muon" and min(weight.shape[:2]) >= 16 and name != "head.weight"
         (vectors if weight.ndim == 1 else inner if suits_muon else matrices).append(weight)
     groups = [{"params": matrices, "weight_decay": decay}, {"params": vectors, "weight_decay": 0.0}]
     return [torch.optim.AdamW(groups, rate, fused=True, capturable=rate.is_cuda), Muon(inner, rate, decay)]
+
+
+def _laid_out(value: Tensor, weight: Tensor) -> Tensor:
+    """A fused optimiser needs its state in the memory order of the weight."""
+    return torch.empty_like(weight).copy_(value) if value.shape == weight.shape else value.to(weight.device)
 
 
 class Task(ABC):
     """What a network is to learn."""
 
     network: nn.Module
-    store: FrameStore
+    data_key: str  # Changes with the training data.
+    data_on_device: bool  # Whether batches are drawn without the host
     windows: int  # How many the training data hold
 
     @abstractmethod
@@ -43,7 +48,7 @@ class Task(ABC):
         """A random batch of inputs, and its targets. On a GPU this must not stall."""
 
     @abstractmethod
-    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor: ...
+    def loss(self, outputs: Any, targets: Tensor) -> Tensor: ...
 
     @abstractmethod
     def validate(self) -> dict[str, Any]:
@@ -66,7 +71,7 @@ class Trainer:
         self.optimizers = _optimizers(task.network, recipe, self.rate)
         self.mixed = recipe.precision == "mixed" and _has_bfloat16(self.on_gpu)
         self.steps = 0
-        self.until_graph = GRAPH_AFTER if self.on_gpu and task.store.on_device and self.ranks == 1 else math.inf
+        self.until_graph = GRAPH_AFTER if self.on_gpu and task.data_on_device and self.ranks == 1 else math.inf
         self.graph: torch.cuda.CUDAGraph | None = None
 
     def step(self) -> None:
@@ -100,7 +105,7 @@ class Trainer:
         network.load_state_dict({key: state[f"network/{key}"] for key in network.state_dict()})
         for key in (key for key in state if key.startswith("optimizer/")):
             _, name, part = key.split("/")
-            self._state_of(network.get_parameter(name))[part] = state[key].to(self.rate.device)
+            self._state_of(network.get_parameter(name))[part] = _laid_out(state[key], network.get_parameter(name))
 
     def _state_of(self, weight: Tensor) -> dict[str, Tensor]:
         groups = ((one, group["params"]) for one in self.optimizers for group in one.param_groups)
@@ -110,7 +115,7 @@ class Trainer:
         inputs, targets = self.task.draw()
         with torch.autocast(targets.device.type, torch.bfloat16, self.mixed, cache_enabled=False):
             outputs = self.network(*inputs)
-        loss = self.task.loss(outputs.float(), targets)
+        loss = self.task.loss(outputs, targets)
         loss.backward()
         for optimizer in self.optimizers:
             optimizer.step()

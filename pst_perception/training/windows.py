@@ -15,21 +15,31 @@ from pst_perception.training.store import FrameStore
 from pst_perception.training.takes import Take
 
 STILL_SHARE = 0.1  # Of the windows, for a model with background outputs. Half of these are set walking.
+BACKGROUND_TEMPO = 0.5  # Of the change in tempo. With all of it, walking on the spot would become jogging.
 
 
 class WindowSampler:
     """Each class is drawn as often as it was performed, or if `balanced` as often as any other."""
 
     def __init__(
-        self, store: FrameStore, takes: Sequence[Take], info: ActionInfo, simulated_share: float, balanced: bool = False
+        self,
+        store: FrameStore,
+        takes: Sequence[Take],
+        info: ActionInfo,
+        simulated_share: float,
+        balanced: bool = False,
+        everyday_share: float = 0,
     ) -> None:
         self.store, self.info, device = store, info, store.device
         rows = [(take.offset, take.length - 1, *take.motion, info.outputs.index(take.label)) for take in takes]
         self.table = torch.tensor(rows, device=device)
-        simulated = torch.tensor([take.subject is None for take in takes])
+        everyday = torch.tensor([take.everyday for take in takes])
+        simulated = torch.tensor([take.subject is None for take in takes]) & ~everyday
         counts = Counter(take.label for take in takes if take.subject is not None)
-        real = torch.tensor([1 / max(counts[take.label] * balanced, 1) for take in takes]) * ~simulated
-        weights = torch.where(simulated, simulated_share / simulated.sum(), (1 - simulated_share) * real / real.sum())
+        real = torch.tensor([1 / max(counts[take.label] * balanced, 1) for take in takes]) * ~(simulated | everyday)
+        weights = (1 - simulated_share - everyday_share * bool(everyday.any())) * real / real.sum()
+        weights = torch.where(simulated, simulated_share / simulated.sum(), weights)
+        weights = torch.where(everyday, everyday_share / everyday.sum(), weights)
         self.cumulative = (weights.cumsum(0) / weights.sum()).to(device)
         self.step = getattr(info.network, "frame_step", 1)
         self.steps = torch.arange(0, info.window, self.step, device=device)[:, None]  # The frames that are read
@@ -42,7 +52,8 @@ class WindowSampler:
     def _draw(self, batch: int, limits: Augmentation) -> tuple[Tensor, Tensor]:
         picks = torch.searchsorted(self.cumulative[:-1], torch.rand(batch, device=self.store.device))
         offset, end, first, last, label = self.table[picks].T[..., None, None]  # Each (B, 1, 1)
-        tempo = (math.log(limits.tempo) * uniform(end, -1, 1)).exp()
+        action = label < len(self.info.classes)
+        tempo = (math.log(limits.tempo) * uniform(end, -1, 1) * torch.where(action, 1, BACKGROUND_TEMPO)).exp()
         reach = tempo * (self.info.window - 1)  # Of the window, in the take's frames
         hold = torch.where(chance(end, limits.mishaps), uniform(end, 1, 2), 1)  # A slower camera
         steps = (warp_time(self.steps, end, limits.warp) / hold).round() * hold * tempo
@@ -58,7 +69,6 @@ class WindowSampler:
 
         # The window slides from where it just meets the motion to where it has just left it,
         # most often lying in the middle. Past its ends, a take rocks to and fro in its still part.
-        action = label < len(self.info.classes)
         first, last = torch.where(action, first, 0), torch.where(action, last, end)
         start = first - reach + (last - first + reach) * (uniform(end, 0, 0.5) + uniform(end, 0, 0.5))
         start = torch.where(action, start, uniform(end, 0, 1) * (end - reach))

@@ -21,7 +21,10 @@ augmentation:
    noise: 0.025, drift: 0.2, mishaps: 0.06}
 validation_subjects: [2, 3]
 simulated_takes: 30
-simulated_share: 0.3
+simulated_share: 0.2
+room_takes: 1
+everyday_takes: 700
+everyday_share: 0.2
 balanced: true
 optimizer: muon
 epochs: 4

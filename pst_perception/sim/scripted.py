@@ -1,6 +1,8 @@
-"""A simulated person, made of spheres along a skeleton. A pose holds three numbers for each of PARTS."""
+"""Motion that needs no recordings: standing, walking and the key poses of motions.yaml.
 
-from dataclasses import dataclass
+A pose holds three numbers for each of PARTS, and `joints` makes a skeleton of it.
+"""
+
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,6 +11,8 @@ import numpy as np
 import yaml
 from scipy.interpolate import PchipInterpolator
 from scipy.spatial.transform import Rotation
+
+from pst_perception.datasets.motion import ANKLES, ELBOWS, HEAD, HIPS, JOINTS, KNEES, NECK, PELVIS, SHOULDERS, WRISTS
 
 PARTS = ("right", "left", "right_foot", "left_foot", "trunk")
 REST = np.array([[0.06, 0.1, -0.97], [0.06, 0.1, -0.97], [0, 0, 0], [0, 0, 0], [0, 0, 0]])
@@ -94,49 +98,26 @@ def wander(
     return walk(track[:, 3], rate, rng), track[:, :2], track[:, 2]
 
 
-@dataclass(frozen=True)
-class Body:
-    height: float = 1.75
-    girth: float = 1.0
-    left_handed: bool = False
-
-    @classmethod
-    def random(cls, rng: np.random.Generator) -> "Body":
-        return cls(rng.uniform(1.5, 1.95), rng.uniform(0.85, 1.25), rng.random() < 0.5)
-
-    def spheres(self, poses: np.ndarray) -> np.ndarray:
-        """Spheres (T, S, 4), as centre and radius, of the person standing at the origin and facing +x."""
-        bend, lean, turn = poses[:, 4].T
-        trunk = Rotation.from_euler("zxy", np.stack([turn, -lean, bend], 1), degrees=True)
-        pelvis = [0, 0, HIP_HEIGHT] - np.sin(np.radians(bend))[:, None].clip(0) * [0.2, 0, 0.08]
-
-        def on_trunk(*offset: float) -> np.ndarray:
-            return pelvis + trunk.apply(offset)
-
-        wide = self.girth
-        bones = [
-            (on_trunk(0, 0, 0.5), on_trunk(0.01, 0, 0.64), 0.055, 0.05),
-            (on_trunk(0.025, 0, 0.68), on_trunk(0.015, 0, 0.735), 0.08, 0.092),
-            (on_trunk(0.01, 0, 0.06), on_trunk(0.01, 0, 0.42), 0.115 * wide, 0.115 * wide),
-        ]
-        for side, out in enumerate((-1, 1)):
-            flip = np.array([1, out, 1])
-            shoulder, hip = on_trunk(0, out * 0.185 * wide, 0.48), pelvis + flip * [0, 0.09, 0]
-            elbow, hand = _limb(shoulder, poses[:, side] * flip * ARM, ARM, flip * [-0.4, 0.5, -0.7])
-            foot = flip * (poses[:, 2 + side] + [0, 0.11, 0.06])
-            foot[:, 2] = foot[:, 2].clip(0.06)
-            knee, foot = _limb(hip, foot - hip, LEG, flip * [1, 0.1, 0.2])
-            bones += [
-                (hip, on_trunk(0, out * 0.075 * wide, 0.43), 0.095 * wide, 0.1 * wide),
-                (on_trunk(0, 0, 0.51), shoulder, 0.06, 0.055),
-                (shoulder, elbow, 0.055 * wide, 0.045 * wide),
-                (elbow, hand + (hand - elbow) * 0.15, 0.043 * wide, 0.036),
-                (hip, knee, 0.092 * wide, 0.062 * wide),
-                (knee, foot, 0.062 * wide, 0.045),
-                (foot, foot + np.array([0.15, 0, -0.025]), 0.045, 0.035),
-            ]
-        spheres = np.concatenate([_bone(*bone) for bone in bones], 1) * self.height / 1.75
-        return spheres * [1, -1 if self.left_handed else 1, 1, 1]
+def joints(poses: np.ndarray) -> np.ndarray:
+    """The skeleton (T, 15, 3) of a person who stands at the origin and faces +x."""
+    bend, lean, turn = poses[:, 4].T
+    trunk = Rotation.from_euler("zxy", np.stack([turn, -lean, bend], 1), degrees=True)
+    pelvis = [0, 0, HIP_HEIGHT] - np.sin(np.radians(bend))[:, None].clip(0) * [0.2, 0, 0.08]
+    skeleton = np.empty((len(poses), len(JOINTS), 3))
+    skeleton[:, PELVIS] = pelvis
+    skeleton[:, NECK] = pelvis + trunk.apply([0, 0, 0.5])
+    skeleton[:, HEAD] = pelvis + trunk.apply([0.02, 0, 0.71])
+    for part, side, outward in ((0, 1, -1), (1, 0, 1)):  # PARTS has the right side first, and JOINTS the left.
+        flip = np.array([1, outward, 1])
+        shoulder = pelvis + trunk.apply(flip * [0, 0.185, 0.48])
+        elbow, wrist = _limb(shoulder, poses[:, part] * flip * ARM, ARM, flip * [-0.4, 0.5, -0.7])
+        hip = pelvis + flip * [0, 0.09, 0]
+        foot = flip * (poses[:, 2 + part] + [0, 0.11, 0.06])
+        foot[:, 2] = foot[:, 2].clip(0.06)
+        knee, ankle = _limb(hip, foot - hip, LEG, flip * [1, 0.1, 0.2])
+        numbers = [pair[side] for pair in (SHOULDERS, ELBOWS, WRISTS, HIPS, KNEES, ANKLES)]
+        skeleton[:, numbers] = np.stack([shoulder, elbow, wrist, hip, knee, ankle], 1)
+    return skeleton
 
 
 def _limb(root: np.ndarray, reach: np.ndarray, length: float, pole: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -146,15 +127,3 @@ def _limb(root: np.ndarray, reach: np.ndarray, length: float, pole: np.ndarray) 
     across = pole - along * (along @ pole)[:, None]
     across /= np.linalg.norm(across, axis=1, keepdims=True)
     return root + along * distance / 2 + across * np.sqrt(length**2 - distance**2) / 2, root + along * distance
-
-
-def _bone(start: np.ndarray, end: np.ndarray, start_radius: float, end_radius: float) -> np.ndarray:
-    ends = [np.insert(joint, 3, radius, axis=1) for joint, radius in ((start, start_radius), (end, end_radius))]
-    return np.linspace(ends[0], ends[1], 10, axis=1)
-
-
-def place(spheres: np.ndarray, places: np.ndarray, headings: np.ndarray | float) -> np.ndarray:
-    """Spheres (..., S, 4) turned about z by `headings` (...) and moved to `places` (..., 2)."""
-    flat = (spheres[..., 0] + 1j * spheres[..., 1]) * np.exp(1j * np.asarray(headings))[..., None]
-    x, y = flat.real + places[..., :1], flat.imag + places[..., 1:]
-    return np.stack([x, y, spheres[..., 2], spheres[..., 3]], -1)

@@ -1,0 +1,1 @@
+"""Finding people in a frame, following them, and bringing them into an action network's axes."""

@@ -1,0 +1,71 @@
+"""One frame in, its people out. Nothing is remembered."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from pst_perception.nn.config import PeopleNetwork
+from pst_perception.nn.people import PERSON, UP_STRIDE, Conv, PeopleNet
+from pst_perception.people.grouping import Detection, group
+from pst_perception.people.range_image import RangeImage, project
+
+MIN_POINTS = 30  # A smaller cloud shows no one.
+MASK_LOGIT = -0.4  # From which a pixel is a person's. It is under 0, as a lost hand costs more than a stray pixel.
+CUT_OUT_SHARE = 0.8  # If one person has this much of a cloud, it was cut out and is all theirs.
+
+
+@dataclass(frozen=True)
+class Detections:
+    people: list[Detection]
+    scene_up: np.ndarray  # (3,), along the cloud's axes, by all that is no person. The shorter, the less sure.
+    people_up: np.ndarray  # Likewise, by the people
+
+
+class Detector:
+    def __init__(self, network: PeopleNet, config: PeopleNetwork) -> None:
+        self.config = config
+        self.network = deepcopy(network).eval()
+        self.device = network.head.weight.device
+        for module in list(self.network.modules()):
+            if isinstance(module, Conv):
+                module.fuse()
+
+    def warm_up(self) -> None:
+        """Compile the kernels, on a wall in which every pixel is taken for a person's."""
+        wall = np.mgrid[2:3, -1:1:0.02, -1:1:0.02].reshape(3, -1).T.astype(np.float32, order="C")
+        image = project(wall, np.eye(3), self.config.pixel, self.config.max_pixels)
+        outputs, _ = self._run(image)
+        group(image, np.zeros_like(outputs), image.ranges > 0, np.eye(3))
+
+    def detect(self, points: np.ndarray, upright: np.ndarray) -> Detections:
+        """`points` (N, 3) lie about their sensor, in metres, and `upright` (3, 3) turns them so that z is about up."""
+        if len(points) < MIN_POINTS:
+            return Detections([], np.zeros(3), np.zeros(3))
+        image = project(points, upright, self.config.pixel, self.config.max_pixels)
+        outputs, up = self._run(image)
+        mask = (outputs[PERSON] > MASK_LOGIT) & (image.ranges > 0)
+        people = group(image, outputs, mask, upright)
+        if len(people) == 1 and len(people[0].members) > CUT_OUT_SHARE * len(points):
+            people = [Detection(np.arange(len(points)), people[0].centre, people[0].confidence)]
+        return Detections(people, *_ups(image, up, mask))
+
+    @torch.inference_mode()
+    def _run(self, image: RangeImage) -> tuple[np.ndarray, np.ndarray]:
+        height, width = image.ranges.shape
+        padding = 2 * UP_STRIDE  # Few sizes occur then, and torch prepares its convolutions for each.
+        ranges = torch.from_numpy(np.pad(image.ranges, ((0, -height % padding), (0, -width % padding))))
+        outputs, up = self.network(ranges[None].to(self.device), torch.tensor([image.step], device=self.device))
+        return outputs[0, :, :height, :width].cpu().numpy(), up[0].cpu().numpy()
+
+
+def _ups(image: RangeImage, up: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of the predicted up, over the cells that show no person and over those that show one."""
+    middles = np.s_[UP_STRIDE // 2 :: UP_STRIDE, UP_STRIDE // 2 :: UP_STRIDE]
+    rows, columns = np.nonzero(image.ranges[middles])
+    axes = image.axes(rows * UP_STRIDE + UP_STRIDE // 2, columns * UP_STRIDE + UP_STRIDE // 2)
+    vectors = np.einsum("ip,pij->pj", up[:, rows, columns], axes)
+    on_person = mask[middles][rows, columns]
+    scene, people = (vectors[part].sum(0) / max(len(vectors), 1) for part in (~on_person, on_person))
+    return scene, people

@@ -1,0 +1,91 @@
+"""From a frame to its people: detect, level, track and normalise. Streams and training share this."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+import numpy as np
+
+from pst_perception.people.detector import Detector
+from pst_perception.people.grouping import Detection
+from pst_perception.people.person import Normaliser, Person
+from pst_perception.people.tracker import Sighting, Tracker
+from pst_perception.people.upright import Upright
+
+TURNED = np.cos(np.radians(45))  # If up turns out to be this far from where it was taken to be, look again.
+
+
+class Finder(Protocol):
+    @property
+    def level(self) -> np.ndarray:
+        """Turns the fixed frame upright, (3, 3)."""
+
+    @property
+    def followed(self) -> list[int]:
+        """The ids of all tracks, also of those who are hidden."""
+
+    def find(self, points: np.ndarray, pose: np.ndarray, time: float) -> list[Person]:
+        """`points` (N, 3) lie about the sensor, which has `pose` (4, 4) in a fixed frame. `time` is in seconds."""
+
+
+class PeopleFinder:
+    def __init__(self, detector: Detector, min_extent: float, ids: Iterator[int]) -> None:
+        self.detector, self.min_extent = detector, min_extent
+        self.tracker = Tracker(ids)
+        self.upright = Upright()
+        self.normalisers: dict[int, Normaliser] = {}
+
+    @property
+    def level(self) -> np.ndarray:
+        return self.upright.level
+
+    @property
+    def followed(self) -> list[int]:
+        return self.tracker.numbers
+
+    def find(self, points: np.ndarray, pose: np.ndarray, time: float) -> list[Person]:
+        detections = self._detect(points, pose[:3, :3])
+        own = [points.take(one.members, 0) for one in detections]
+        sightings = [
+            Sighting(pose[:3, :3] @ one.centre + pose[:3, 3], one.confidence, longest_extent(part) >= self.min_extent)
+            for one, part in zip(detections, own, strict=True)
+        ]
+        seen = self.tracker.update(sightings, time)
+        self.normalisers = {number: self.normalisers.get(number) or Normaliser(number) for number in self.followed}
+        return [
+            self.normalisers[number].normalise(own[i], pose, self.level, detections[i].confidence)
+            for number, i in sorted(seen.items())
+        ]
+
+    def _detect(self, points: np.ndarray, rotation: np.ndarray) -> list[Detection]:
+        assumed = self.level
+        found = self.detector.detect(points, assumed @ rotation)
+        self.upright.update(rotation @ found.scene_up, rotation @ found.people_up)
+        if self.level[2] @ assumed[2] < TURNED:
+            found = self.detector.detect(points, self.level @ rotation)
+        return found.people
+
+
+class WholeCloud:
+    """For clouds that are cut out already: all of each is one person, if it has `min_points`."""
+
+    def __init__(self, min_points: int, ids: Iterator[int]) -> None:
+        self.min_points, self.ids = min_points, ids
+        self.level = np.eye(3)
+        self.normaliser: Normaliser | None = None
+
+    @property
+    def followed(self) -> list[int]:
+        return [self.normaliser.track] if self.normaliser else []
+
+    def find(self, points: np.ndarray, pose: np.ndarray, time: float) -> list[Person]:
+        if len(points) < self.min_points:
+            return []
+        self.normaliser = self.normaliser or Normaliser(next(self.ids))
+        return [self.normaliser.normalise(points, pose, self.level, 1.0)]
+
+
+def longest_extent(points: np.ndarray) -> float:
+    """Along the principal axis, in whatever direction that lies."""
+    sample = points[:: len(points) // 256 + 1]
+    centred = sample - sample.mean(0)
+    return float(np.ptp(centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]))

@@ -1,0 +1,125 @@
+"""From the network's outputs to people. Each pixel of the mask votes for its person's centre."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+from scipy.special import expit
+
+from pst_perception.nn.people import OFFSET, PERSON, SPREAD, TYPICAL_SPREAD_M
+from pst_perception.people.range_image import RangeImage
+
+MAX_VOTES = 500  # So many pixels look for the centres.
+KERNEL_M = 0.13  # Votes this near support one another.
+APART_M = 0.3  # No two people's centres are nearer.
+VERTICAL_SHARE = 0.6  # Of a difference in height that counts: a partly hidden person's is the least sure.
+MIN_SUPPORT_M2 = 0.015  # The visible area whose votes must agree on a centre
+FULL_SUPPORT_M2 = 0.08  # With less, the confidence is cut.
+MISS_M, MISS_SPREADS, MAX_MISS_M = 0.3, 3.0, 0.9  # A pixel is no one's if its vote misses every centre by more.
+JOINED_M, JOINED_PIXELS = 0.04, 3.0  # Neighbouring pixels are of one piece if their ranges differ by less than the sum.
+LOOSE_PIXELS, LOOSE_PROBABILITY = 4, 0.75  # What a piece needs that isn't joined to its person's largest
+
+
+@dataclass(frozen=True)
+class Detection:
+    members: np.ndarray  # The numbers of the person's points
+    centre: np.ndarray  # (3,): of the whole body, hidden parts included, along the cloud's axes
+    confidence: float
+
+
+def group(image: RangeImage, outputs: np.ndarray, mask: np.ndarray, upright: np.ndarray) -> list[Detection]:
+    """`outputs` (5, H, W) are the network's, and `upright` (3, 3) turns the cloud's axes so that z is up."""
+    rows, columns = np.nonzero(mask)
+    own, ranges = outputs[:, rows, columns], image.ranges[rows, columns]
+    offsets = own[OFFSET].T.copy()
+    offsets[:, 0] += ranges
+    to_votes = upright * np.array([[1], [1], [VERTICAL_SHARE]])
+    votes = (np.einsum("pi,pij->pj", offsets, image.axes(rows, columns)) @ to_votes.T).astype(np.float32)
+    probability = expit(own[PERSON])
+    spread = TYPICAL_SPREAD_M * np.exp(own[SPREAD].clip(-3, 3))
+    weights = probability * np.square(ranges * image.step) / (1 + np.square(spread / KERNEL_M))
+
+    stride = len(votes) // MAX_VOTES + 1
+    centres, supports = _modes(votes[::stride].copy(), (weights[::stride] * stride).astype(np.float32))
+    if not len(centres):
+        return []
+    misses = np.sqrt(np.square(votes.T[:, None] - centres.T[..., None]).sum(0))
+    near = misses.min(0) < np.minimum(MISS_M + MISS_SPREADS * spread, MAX_MISS_M)
+    labels, probabilities = np.full(mask.shape, -1, np.int16), np.zeros(mask.shape, np.float32)
+    labels[rows, columns] = np.where(near, misses.argmin(0), -1)
+    probabilities[rows, columns] = probability
+    _drop_loose_pieces(labels, image.ranges, probabilities, image.step)
+
+    pixel_owners, point_owners = labels[rows, columns], image.to_points(labels)
+    people = []
+    for number, centre in enumerate(centres @ np.linalg.inv(to_votes).T):
+        members, pixels = np.flatnonzero(point_owners == number), pixel_owners == number
+        if len(members):
+            sureness = np.average(probability[pixels], weights=weights[pixels])
+            people.append(
+                Detection(members, centre, float(sureness * min(supports[number] / FULL_SUPPORT_M2, 1) ** 0.5))
+            )
+    return people
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _modes(votes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The places (K, 3) where the votes (V, 3) are densest, and the weight (K,) that each gathers."""
+    xs, ys, zs = votes[:, 0].copy(), votes[:, 1].copy(), votes[:, 2].copy()
+    density = np.zeros(len(votes), np.float32)
+    for i in range(len(votes)):
+        total = np.float32(0)
+        for j in range(len(votes)):
+            squared = (xs[j] - xs[i]) ** 2 + (ys[j] - ys[i]) ** 2 + (zs[j] - zs[i]) ** 2
+            total += weights[j] * max(np.float32(1) - squared * np.float32(0.5 / KERNEL_M**2), np.float32(0))
+        density[i] = total
+    centres, supports, count = np.zeros((len(votes), 3), np.float32), np.zeros(len(votes), np.float32), 0
+    for i in np.argsort(-density):
+        if density[i] < MIN_SUPPORT_M2:
+            break
+        near = (xs - xs[i]) ** 2 + (ys - ys[i]) ** 2 + (zs - zs[i]) ** 2
+        if density[near < (0.7 * APART_M) ** 2].max() > density[i]:
+            continue  # It lies on the slope of a denser place.
+        shares = weights * (near < 2 * KERNEL_M**2)
+        centre = np.array([(shares * xs).sum(), (shares * ys).sum(), (shares * zs).sum()]) / shares.sum()
+        if np.all(((centres[:count] - centre) ** 2).sum(1) > APART_M**2):
+            centres[count] = centre
+            supports[count] = shares.sum()
+            count += 1
+    return centres[:count], supports[:count]
+
+
+@njit(cache=True, nogil=True)
+def _drop_loose_pieces(labels: np.ndarray, ranges: np.ndarray, probabilities: np.ndarray, step: float) -> None:
+    """At a person's outline the mask spills onto what lies behind. A hand that its arm hides from view is surer."""
+    height, width = labels.shape
+    pieces, queue = np.full(labels.shape, -1, np.int32), np.empty((labels.size, 2), np.int32)
+    sizes, sure, largest = [0], [False], np.zeros(labels.max() + 1, np.int32)
+    for row in range(height):
+        for column in range(width):
+            label = labels[row, column]
+            if label < 0 or pieces[row, column] >= 0:
+                continue
+            piece, done, size, total = len(sizes), 0, 1, 0.0
+            queue[0, 0], queue[0, 1] = row, column
+            pieces[row, column] = piece
+            while done < size:
+                r, c = queue[done, 0], queue[done, 1]
+                done += 1
+                total += probabilities[r, c]
+                limit = JOINED_M + JOINED_PIXELS * step * ranges[r, c]
+                for v in range(max(r - 1, 0), min(r + 2, height)):
+                    for u in range(max(c - 1, 0), min(c + 2, width)):
+                        if labels[v, u] == label and pieces[v, u] < 0 and abs(ranges[v, u] - ranges[r, c]) < limit:
+                            queue[size, 0], queue[size, 1] = v, u
+                            pieces[v, u] = piece
+                            size += 1
+            sizes.append(size)
+            sure.append(size >= LOOSE_PIXELS and total > LOOSE_PROBABILITY * size)
+            if size > sizes[largest[label]]:
+                largest[label] = piece
+    for row in range(height):
+        for column in range(width):
+            piece = pieces[row, column]
+            if piece >= 0 and not sure[piece] and piece != largest[labels[row, column]]:
+                labels[row, column] = -1

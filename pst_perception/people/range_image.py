@@ -1,0 +1,163 @@
+"""Any cloud as an image of ranges by azimuth and elevation, which is what the person detector reads."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from numba import njit
+
+MARGIN = 0.12  # Radians that the image reaches past 99% of the points
+MIN_FOCUS = 0.55  # The length of the mean ray, from which a sensor looks one way and not all around
+COARSEST = 1 / 48  # Radians a pixel, for the sparsest clouds
+# A point is a stray if few of those in its direction lie at about its range.
+COLUMN, RANGE_BIN, RANGE_BINS, MIN_SHARE = 0.045, 0.05, 96, 0.09  # Radians, and a share of the range
+NEAREST_M = 0.2  # Of the first bin
+SAME_SURFACE_M, SAME_SURFACE_SHARE = (
+    0.06,
+    0.03,
+)  # A point is on a pixel's surface this near to it, plus this of its range.
+
+
+@dataclass(frozen=True)
+class RangeImage:
+    """Rows run down and columns right. The view's axes have x ahead, y left and z up."""
+
+    ranges: np.ndarray  # (H, W), in metres; 0 for none
+    sources: np.ndarray  # (H, W): the number of the point that a pixel shows, or -1
+    step: float  # Radians a pixel
+    corner: tuple[float, float]  # The elevation and the azimuth of the top left corner
+    rotation: np.ndarray  # (3, 3), from the cloud's axes to the view's
+    polar: np.ndarray  # (3, N): each point's elevation, azimuth and range
+
+    @cached_property
+    def _angles(self) -> list[np.ndarray]:
+        starts = zip(self.corner, self.ranges.shape, strict=True)
+        return [(start - (np.arange(size) + 0.5) * self.step).astype(np.float32) for start, size in starts]
+
+    def axes(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Each pixel's unit vectors along its ray, to its left and up the image: (P, 3, 3), in the cloud's axes."""
+        elevation, azimuth = self._angles[0][rows], self._angles[1][columns]
+        rise, flat, left, ahead = np.sin(elevation), np.cos(elevation), np.sin(azimuth), np.cos(azimuth)
+        parts = flat * ahead, flat * left, rise, -left, ahead, 0 * rise, -rise * ahead, -rise * left, flat
+        return (np.stack(parts, 1).reshape(-1, 3) @ self.rotation).reshape(-1, 3, 3)
+
+    def to_points(self, labels: np.ndarray) -> np.ndarray:
+        """Give each point the label of the pixel that shows its surface, its own or one beside it; or else -1."""
+        return _label_points(self.polar, self.ranges, labels, *self.corner, self.step)
+
+
+def project(points: np.ndarray, upright: np.ndarray, finest: float, max_pixels: int) -> RangeImage:
+    """`points` (N, 3), N > 0, lie about their sensor, and `upright` (3, 3) turns them so that z is about up.
+
+    The image covers the points, in pixels of `finest` radians. They are larger if the view is so wide that there
+    would be more than `max_pixels`, or the cloud so sparse that most would be empty.
+    """
+    sample = points[:: len(points) // 1024 + 1] @ upright.T
+    rotation = (_facing(sample) @ upright).astype(np.float32)
+    x, y, z = torch.from_numpy(rotation @ points.T)
+    flat = (x * x + y * y).sqrt()
+    polar = torch.stack([torch.atan2(z, flat), torch.atan2(y, x), (flat * flat + z * z).sqrt()]).numpy()
+    bins = (np.log(polar[2].clip(NEAREST_M) / NEAREST_M) / RANGE_BIN).clip(1, RANGE_BINS - 2).astype(np.uint8)
+
+    angles = np.sort(polar[:2, :: len(points) // 4096 + 1])
+    tail = angles.shape[1] // 200
+    low = np.maximum(angles[:, tail] - MARGIN, polar[:2].min(1))
+    high = np.minimum(angles[:, -1 - tail] + MARGIN, polar[:2].max(1))
+    solid, covered = _solid_points(polar, bins, low, high)
+    widest = np.sqrt(np.prod(high - low) / max_pixels)
+    sparsest = min(np.sqrt(0.5 * covered / len(points)), COARSEST)
+    step = float(max(finest, widest, sparsest))
+    corner = float(high[0]) + step, float(high[1]) + step
+    height, width = ((high - low) / step).astype(int) + 3
+    ranges, sources = _fill_holes(*_z_buffer(polar, solid, *corner, step, height, width))
+    return RangeImage(ranges, sources, step, corner, rotation, polar)
+
+
+def _facing(points: np.ndarray) -> np.ndarray:
+    """The rotation that puts the middle of the view ahead, without rolling it."""
+    x, y, z = (points / np.linalg.norm(points, axis=1, keepdims=True).clip(1e-6)).mean(0)
+    yaw = np.arctan2(y, x)
+    pitch = np.arctan2(z, np.hypot(x, y)) if np.hypot(np.hypot(x, y), z) > MIN_FOCUS else 0.0
+    ahead = np.array([np.cos(pitch) * np.cos(yaw), np.cos(pitch) * np.sin(yaw), np.sin(pitch)])
+    left = np.array([-np.sin(yaw), np.cos(yaw), 0])
+    up = np.array([-np.sin(pitch) * np.cos(yaw), -np.sin(pitch) * np.sin(yaw), np.cos(pitch)])
+    return np.stack([ahead, left, up])
+
+
+@njit(cache=True, nogil=True)
+def _solid_points(polar: np.ndarray, bins: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, float]:
+    """Which points are in view and no strays, and the area in which there are points, in square radians."""
+    height, width = int((high[0] - low[0]) / COLUMN) + 1, int((high[1] - low[1]) / COLUMN) + 1
+    counts, totals = np.zeros((height * width, RANGE_BINS), np.int32), np.zeros(height * width, np.int32)
+    columns = np.full(len(bins), -1, np.int32)
+    for i in range(len(bins)):
+        if low[0] <= polar[0, i] <= high[0] and low[1] <= polar[1, i] <= high[1]:
+            row = min(int((polar[0, i] - low[0]) * (1 / COLUMN)), height - 1)
+            columns[i] = row * width + min(int((polar[1, i] - low[1]) * (1 / COLUMN)), width - 1)
+            counts[columns[i], bins[i]] += 1
+            totals[columns[i]] += 1
+    solid = np.zeros(len(bins), np.bool_)
+    for i, column in enumerate(columns):
+        if column >= 0:
+            near = counts[column, bins[i] - 1] + counts[column, bins[i]] + counts[column, bins[i] + 1]
+            solid[i] = near >= MIN_SHARE * totals[column]
+    return solid, np.count_nonzero(totals) * COLUMN**2
+
+
+@njit(cache=True, nogil=True)
+def _z_buffer(
+    polar: np.ndarray, solid: np.ndarray, top: float, left: float, step: float, height: int, width: int
+) -> tuple[np.ndarray, np.ndarray]:
+    ranges, sources = np.zeros((height, width), np.float32), np.full((height, width), -1, np.int32)
+    scale = 1 / step
+    for i in range(len(solid)):
+        if solid[i]:
+            row, column = int((top - polar[0, i]) * scale), int((left - polar[1, i]) * scale)
+            if sources[row, column] < 0 or polar[2, i] < ranges[row, column]:
+                ranges[row, column] = polar[2, i]
+                sources[row, column] = i
+    return ranges, sources
+
+
+@njit(cache=True, nogil=True)
+def _fill_holes(ranges: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An empty pixel takes the farthest of its neighbours, so that near things don't grow into their shadows."""
+    height, width = ranges.shape
+    filled, origins = ranges.copy(), sources.copy()
+    for row in range(height):
+        for column in range(width):
+            if sources[row, column] < 0:
+                for v in range(max(row - 1, 0), min(row + 2, height)):
+                    for u in range(max(column - 1, 0), min(column + 2, width)):
+                        if ranges[v, u] > filled[row, column]:
+                            filled[row, column] = ranges[v, u]
+                            origins[row, column] = sources[v, u]
+    return filled, origins
+
+
+@njit(cache=True, nogil=True)
+def _label_points(
+    polar: np.ndarray, ranges: np.ndarray, labels: np.ndarray, top: float, left: float, step: float
+) -> np.ndarray:
+    height, width = ranges.shape
+    beside_label = np.zeros((height, width), np.bool_)
+    for row in range(height):
+        for column in range(width):
+            if labels[row, column] >= 0:
+                beside_label[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2] = True
+    result, scale = np.full(polar.shape[1], -1, np.int16), 1 / step
+    for i in range(len(result)):
+        row, column = int((top - polar[0, i]) * scale), int((left - polar[1, i]) * scale)
+        if not (0 <= row < height and 0 <= column < width and beside_label[row, column]):
+            continue
+        best = SAME_SURFACE_M + SAME_SURFACE_SHARE * polar[2, i]
+        if abs(ranges[row, column] - polar[2, i]) < best / 2:
+            result[i] = labels[row, column]
+            continue
+        for v in range(max(row - 1, 0), min(row + 2, height)):
+            for u in range(max(column - 1, 0), min(column + 2, width)):
+                if abs(ranges[v, u] - polar[2, i]) < best:
+                    best = abs(ranges[v, u] - polar[2, i])
+                    result[i] = labels[v, u]
+    return result

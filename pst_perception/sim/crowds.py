@@ -1,0 +1,118 @@
+"""Single frames of people in rooms, with each point's instance: what the person detector learns from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pst_perception.datasets.motion import WRISTS
+from pst_perception.sim import things
+from pst_perception.sim.body import Body, place
+from pst_perception.sim.camera import Camera, Canvas
+from pst_perception.sim.postures import Posture, Postures
+from pst_perception.sim.sensor import Sensor, Shot
+from pst_perception.sim.stage import Stages, bearing, free_spot, seen_point
+
+PEOPLE_CHANCES = (0.12, 0.28, 0.25, 0.17, 0.1, 0.05, 0.03)  # Of no one, one person, two and so on
+POSTURE_CHANCES: dict[Posture, float] = {"walking": 0.33, "any": 0.26, "sitting": 0.25, "lying": 0.1, "carrying": 0.06}
+REAL_PERSON_CHANCE = 0.15  # That someone is a real cut-out
+TURNED_CHANCE = 0.1  # That the camera is on its side or upside down
+CUT_OUT_CHANCE = 0.06  # That the room is left out
+SEATS = things.chair, things.chair, things.sofa, things.bench
+NEAREST_M = 0.8
+MIN_APART_M = 0.36  # Between two people's axes
+TRIES = 6  # For a place where someone can be seen
+
+
+@dataclass(frozen=True)
+class Crowd:
+    shot: Shot
+    camera: Camera
+    centres: np.ndarray  # (P, 3), in optical axes: of the whole body of instance 1, 2 and so on
+    level_known: bool
+
+
+class Crowds:
+    def __init__(self, stages: Stages, postures: Postures, real_people: Sequence[np.ndarray]) -> None:
+        self.stages, self.postures, self.real_people = stages, postures, real_people
+
+    def draw(self, rng: np.random.Generator, width: int) -> Crowd:
+        roll = 90.0 * rng.integers(1, 4) if rng.random() < TURNED_CHANCE else 0.0
+        canvas, level_known = self.stages.draw(rng, width, roll)
+        count, cut_out = rng.choice(len(PEOPLE_CHANCES), p=PEOPLE_CHANCES), rng.random() < CUT_OUT_CHANCE
+        room = canvas.copy()
+        people: list[np.ndarray] = []
+        centres: list[np.ndarray] = []
+        for _ in range(min(count, 1) if cut_out else count):
+            spheres, props = self._person(room, centres, rng)
+            if len(spheres):
+                people.append(spheres)
+                centres.append(np.average(spheres[:, :3], axis=0, weights=spheres[:, 3]))
+                for prop in props:
+                    things.draw(canvas, prop)
+        if cut_out:
+            canvas = Canvas(canvas.camera)
+            if not people:
+                self.stages.add_thing(canvas, free_spot(room, rng, NEAREST_M), rng)
+        for instance, spheres in enumerate(people, 1):
+            canvas.draw_spheres(spheres, instance)
+        shot = Sensor.random(rng).measure(canvas, int(rng.integers(1 << 30)))
+        return Crowd(shot, canvas.camera, canvas.camera.from_world(np.reshape(centres, (-1, 3))), level_known)
+
+    def _person(
+        self, room: Canvas, others: list[np.ndarray], rng: np.random.Generator
+    ) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Someone's spheres, and the things that go with them. There are none if no place was found."""
+        real = len(self.real_people) and rng.random() < REAL_PERSON_CHANCE
+        posture = list(POSTURE_CHANCES)[rng.choice(len(POSTURE_CHANCES), p=list(POSTURE_CHANCES.values()))]
+        if real:
+            posture, props = "walking", []
+            spheres = self.real_people[int(rng.integers(len(self.real_people)))] * rng.uniform(0.8, 1.12)
+            spheres[:, 1] *= rng.choice([-1, 1]) * rng.uniform(0.9, 1.25)
+        else:
+            joints = self.postures.draw(posture, rng)
+            spheres, props = Body.random(rng).spheres(joints[None])[0], _props(posture, joints, rng)
+        sample = spheres[:: len(spheres) // 40]
+        for _ in range(TRIES):
+            spot, lift = _spot(room, posture, others, rng)
+            heading = bearing(spot) + rng.normal(0, 0.15) if real else rng.uniform(0, 2 * np.pi)
+            crowded = any(np.linalg.norm(spot - other[:2]) < MIN_APART_M for other in others)
+            seen = room.visible_share(place(sample, spot, heading)[:, :3] + [0, 0, lift])
+            if not crowded and np.linalg.norm(spot) > NEAREST_M and seen > rng.uniform(0.15, 0.7):
+                placed = place(spheres, spot, heading) + np.array([0, 0, lift, 0])
+                return placed, [things.moved(prop, spot, heading) for prop in props]
+        return np.empty((0, 4)), []
+
+
+def _spot(
+    room: Canvas, posture: Posture, others: list[np.ndarray], rng: np.random.Generator
+) -> tuple[np.ndarray, float]:
+    """A place (2,), and how far above the floor it is."""
+    luck, point = rng.random(), seen_point(room, rng)
+    distance = np.linalg.norm(point[:2])
+    if posture == "lying" and distance < 6.5 and point[2] < 0.7:  # On the floor, a bed or a sofa
+        return point[:2], max(point[2] - 0.03, 0)
+    if posture == "sitting" and distance < 6.5 and 0.3 < point[2] < 0.7 and luck > 0.4:  # Among the real furniture
+        return point[:2], 0.0
+    if others and luck < 0.35:  # Beside someone
+        angle = rng.uniform(0, 2 * np.pi)
+        step = rng.uniform(MIN_APART_M, 0.9) * np.array([np.cos(angle), np.sin(angle)])
+        return others[rng.integers(len(others))][:2] + step, 0.0
+    if luck > 0.75 and NEAREST_M < distance < 6.5:  # Against a wall or furniture
+        return point[:2] * (1 - rng.uniform(0.1, 0.4) / distance), 0.0
+    return free_spot(room, rng, rng.uniform(NEAREST_M, 2)), 0.0
+
+
+def _props(posture: Posture, joints: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """A seat and perhaps a desk for who sits, and a box for who carries."""
+    props = []
+    if posture == "sitting":
+        seat = SEATS[rng.integers(len(SEATS))]
+        props.append(seat(rng, float(np.clip(joints[0, 2] - 0.12, 0.25, 0.5))))
+        if rng.random() < 0.3:
+            props.append(things.moved(things.table(rng), np.array([0.65, 0]), 0.0))
+    if posture == "carrying":
+        size = rng.uniform(0.15, 0.45, 3)
+        x, y, z = joints[WRISTS].mean(0)
+        props.append(things.block(size, z - size[2] / 2, max(x, 0.12 + size[0] / 2), y))
+    return props

@@ -1,0 +1,76 @@
+"""Single poses, drawn from recorded motion."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from pst_perception.datasets.motion import ANKLES, ELBOWS, HEAD, HIPS, KNEES, NECK, PELVIS, SHOULDERS, WRISTS, Clip
+from pst_perception.errors import PstError
+
+Posture = Literal["walking", "carrying", "sitting", "lying", "any"]
+EVERY = 3  # Of a clip's frames, so many are alike.
+BORROWED_ARMS = 0.3  # The chance that someone who walks or sits moves their arms as another did
+
+
+def facing_x(joints: np.ndarray, like: np.ndarray) -> np.ndarray:
+    """Skeletons (T, 15, 3), moved and turned as `like` (T or 1, 15, 3) must be to stand at the origin and face +x."""
+    left = (like[:, HIPS[0]] - like[:, HIPS[1]]) + (like[:, SHOULDERS[0]] - like[:, SHOULDERS[1]])
+    turn = np.exp(1j * (np.pi / 2 - np.arctan2(left[:, 1], left[:, 0])))
+    flat = joints[..., :2] - like[:, None, PELVIS, :2]
+    turned = (flat[..., 0] + 1j * flat[..., 1]) * turn[:, None]
+    return np.stack([turned.real, turned.imag, joints[..., 2]], -1, dtype=np.float32)
+
+
+class Postures:
+    def __init__(self, clips: Sequence[Clip]) -> None:
+        joints = np.concatenate([clip.joints[::EVERY] for clip in clips])
+        self.joints = facing_x(joints, joints)
+        counts = [len(clip.joints[::EVERY]) for clip in clips]
+
+        def named(pattern: str) -> np.ndarray:
+            return np.repeat([bool(re.search(pattern, clip.label, re.IGNORECASE)) for clip in clips], counts)
+
+        thighs = _rise(joints[:, KNEES], joints[:, HIPS])
+        shins = _rise(joints[:, ANKLES], joints[:, KNEES])
+        trunk = _rise(joints[:, PELVIS], joints[:, NECK])
+        self.upright = np.flatnonzero((trunk > 0.9) & (thighs.min(1) > 0.8))
+        if not len(self.upright):
+            raise PstError("no one stands upright in the recorded motion. Its z must point up.")
+        found: dict[Posture, np.ndarray] = {
+            "walking": named("walk|stand|wait") & (trunk > 0.8),
+            "carrying": named("carry|box") & (trunk > 0.7),
+            "sitting": (thighs.max(1) < 0.5) & (shins.min(1) > 0.6) & (trunk > 0.6),
+            "lying": joints[:, [PELVIS, HEAD], 2].max(1) < 0.4,
+            "any": np.ones(len(joints), bool),
+        }
+        self.numbers = {name: np.flatnonzero(mask if mask.any() else found["any"]) for name, mask in found.items()}
+
+    def draw(self, posture: Posture, rng: np.random.Generator) -> np.ndarray:
+        """A skeleton (15, 3) at the origin, facing +x."""
+        joints = self._one_of(self.numbers[posture], rng)
+        if posture == "lying" and rng.random() < 0.6:  # Few were recorded lying, so lay down some who stood.
+            return _laid_down(self._one_of(self.upright, rng), rng.uniform(-np.pi, np.pi))
+        if posture in ("walking", "sitting") and rng.random() < BORROWED_ARMS:
+            other = self._one_of(self.upright, rng)
+            for part in (ELBOWS, WRISTS):
+                joints[part] = joints[SHOULDERS] + other[part] - other[SHOULDERS]
+        return joints
+
+    def _one_of(self, numbers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self.joints[numbers[rng.integers(len(numbers))]].copy()
+
+
+def _rise(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """The sine of a bone's slope."""
+    return (high - low)[..., 2] / np.linalg.norm(high - low, axis=-1).clip(1e-3)
+
+
+def _laid_down(joints: np.ndarray, roll: float) -> np.ndarray:
+    """On the back, a side or the front, by `roll` about the body's long axis."""
+    x, y, z = (joints - joints[PELVIS]).T
+    height = np.cos(roll) * x - np.sin(roll) * y
+    flattened = 0.4 * height  # The limbs rest on the floor.
+    flattened[SHOULDERS + HIPS] = height[SHOULDERS + HIPS]
+    return np.stack([-z, np.sin(roll) * x + np.cos(roll) * y, flattened - flattened.min()], 1)
