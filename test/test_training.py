@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -15,9 +16,11 @@ from scipy.io import savemat
 from pst_perception.datasets import msr
 from pst_perception.errors import PstError
 from pst_perception.stream.model import SHIPPED, load_model
+from pst_perception.stream.specs import ActionInfo
+from pst_perception.training import store
 from pst_perception.training.augment import warp_time
 from pst_perception.training.muon import orthogonalised
-from pst_perception.training.recipe import load_recipe
+from pst_perception.training.recipe import load_recipe, merge
 
 from helpers import START, cloud_bag, cut_out, model, pst, simulated_scenery, stamped
 
@@ -288,3 +291,52 @@ def test_bad_model_files_are_explained(tmp_path):
         write()
         with pytest.raises(PstError, match=cause):
             load_model(file)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"network": {"layers": {2: {"out": 10**9}}}}, "less than or equal to 8192"),
+        ({"network": {"layers": {"all": {"mid": 8192, "out": 8192}}, "time_layers": [8192] * 2}}, "don't fit"),
+        ({"network": {"layers": {1: {"frames": 2 * 10**9 + 1, "padding": [10**9] * 2}}}}, "less than or equal to 512"),
+        ({"network": {"layers": {2: {"radius": 1e-45}}}}, "radius"),
+        ({"temperature": 1e-45}, "temperature"),
+        ({"rate": 1e-9}, "rate"),
+        ({"points": 65536}, "window × points"),
+        ({"classes": ["a"] * 20}, "occurs twice"),
+    ],
+)
+def test_metadata_past_the_limits_is_refused(tmp_path, changes, cause):
+    info = json.dumps(merge(model().info.model_dump(), changes))
+    save_file(model().network.state_dict(), tmp_path / "bad", {"format_version": "1", "pst_perception": info})
+    with pytest.raises(PstError, match=cause):
+        load_model(tmp_path / "bad")
+
+
+def test_the_cache_is_prepared_again_when_the_code_has_changed(tmp_path, monkeypatch):
+    shutil.copytree(store.PACKAGE / "sim", tmp_path / "package/sim", ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(store, "PACKAGE", tmp_path / "package")
+
+    def cached(value):
+        return store.FrameStore(tmp_path, "key", lambda: [({}, np.full((1, 1, 1), value))], torch.device("cpu")).frames
+
+    assert cached(1) == cached(2) == 1
+    for value, name in ((3, "body.py"), (4, "motions.yaml")):
+        with (tmp_path / "package/sim" / name).open("a") as file:
+            file.write("# changed")
+        assert cached(value) == value
+
+
+def test_a_checkpoint_of_the_first_release_resumes(folder, tmp_path):
+    """It has the tensors and the history of today's, and a fingerprint that can't be made again."""
+    network = ActionInfo(**RECIPE["model"], classes=("two_hand_wave", "bend")).build()
+    metadata = {"checkpoint_version": "1", "run": "0" * 16, "history": json.dumps([{"epoch": 1, "loss": 9.0}])}
+    state = {f"network/{key}": value for key, value in network.state_dict().items()}
+    for name in ("run", "other"):
+        (tmp_path / name).mkdir()
+        save_file(state, tmp_path / name / "checkpoint-fit.safetensors", metadata)
+    trained, record = train(folder, tmp_path / "run", "--resume", epochs=2, learning_rate=1e-9)
+    assert record["epochs"][0] == {"epoch": 1, "loss": 9.0}
+    torch.testing.assert_close(trained.network.head.weight, network.head.weight)
+    with pytest.raises(PstError, match="doesn't fit the network"):
+        train(folder, tmp_path / "other", "--resume", model=RECIPE["model"] | {"background": False})

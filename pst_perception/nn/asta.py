@@ -57,7 +57,8 @@ class ASTAConv(nn.Module):
         corners = TETRAHEDRON * config.radius[0] if config.anchors else torch.zeros(1, 3)
         self.register_buffer("corners", corners, persistent=False)
         # A core point lies just on the edge of its anchors' balls, and so outside. Rounding must not decide that.
-        self.register_buffer("radii", torch.linspace(*config.radius, frames) * (1 - 1e-4), persistent=False)
+        radii = torch.linspace(*config.radius, frames, device="cpu") * (1 - 1e-4)
+        self.register_buffer("radii", radii, persistent=False)
         self.first = _OfPhi(channels, widths[0])
         self.mlp = nn.Sequential(NormReLU(widths[0]), *mlp(*widths))
         if config.attention:

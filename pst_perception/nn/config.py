@@ -8,7 +8,6 @@ from pydantic import (
     Field,
     NonNegativeInt,
     NonPositiveInt,
-    PositiveFloat,
     PositiveInt,
     model_validator,
 )
@@ -17,6 +16,10 @@ from pst_perception.ops import MAX_NEIGHBOURS, Combine, Pool
 
 ZERO_FRAME = -1
 TIME_KERNEL = 3  # The frames that each of an action network's `time_layers` joins
+MAX_LAYERS, MAX_WIDTH, MAX_FRAMES = 32, 8192, 512
+Width = Annotated[int, Field(ge=1, le=MAX_WIDTH)]  # Channels
+Frames = Annotated[int, Field(ge=1, le=MAX_FRAMES)]
+Length = Annotated[float, Field(ge=1e-4, le=1e4)]  # Metres
 Variant = Literal["full", "nearest", "displacement", "sharing", "entangled", "pointconv", "tracked"]  # nn/variants.py
 
 
@@ -29,20 +32,20 @@ class Strict(BaseModel):
 class ConvConfig(Strict):
     """One PST convolution."""
 
-    mid: PositiveInt
-    out: PositiveInt
-    radius: PositiveFloat
+    mid: Width
+    out: Width
+    radius: Length
     neighbours: int = Field(9, ge=1, le=MAX_NEIGHBOURS)
-    frames: PositiveInt = 1  # l, the frames in a tube
+    frames: Frames = 1  # l, the frames in a tube
     anchor: Literal["middle", "last"] = "middle"  # The frame of the tube whose points become anchors
     spatial_stride: PositiveInt = 1
-    temporal_stride: PositiveInt = 1
+    temporal_stride: Frames = 1
     padding: tuple[NonNegativeInt, NonNegativeInt] = (0, 0)
     padding_mode: Literal["zeros", "repeat"] = "zeros"
     combine: Combine = "sum"
     pool: Pool = "max"
     empty_ball: Literal["zero", "first_point"] = "zero"  # The PSTNet authors' code takes the first point.
-    offset_unit: PositiveFloat | None = None  # Metres that offsets are divided by; by default, the radius.
+    offset_unit: Length | None = None  # Metres that offsets are divided by; by default, the radius.
     variant: Variant = "full"
 
     @property
@@ -68,13 +71,13 @@ class ConvConfig(Strict):
 class TransposedConfig(Strict):
     """One PST transposed convolution."""
 
-    mid: PositiveInt
-    out: PositiveInt
-    frames: PositiveInt = 1
-    temporal_stride: PositiveInt = 1
+    mid: Width
+    out: Width
+    frames: Frames = 1
+    temporal_stride: Frames = 1
     padding: tuple[NonPositiveInt, NonPositiveInt] = (0, 0)
     # The paper weights the anchors within a radius by 1/d². Without one, the nearest three are weighted by 1/d.
-    radius: PositiveFloat | None = None
+    radius: Length | None = None
     neighbours: int = Field(32, ge=1, le=MAX_NEIGHBOURS)  # The most that are taken within the radius
 
     @model_validator(mode="after")
@@ -90,9 +93,9 @@ class TransposedConfig(Strict):
 class AstaConfig(Strict):
     """One ASTA3DConv."""
 
-    mlp: tuple[PositiveInt, ...] = Field(min_length=1)
-    out: PositiveInt
-    radius: tuple[PositiveFloat, PositiveFloat]  # In the anchor's own frame, and at the far end of the window
+    mlp: tuple[Width, ...] = Field(min_length=1, max_length=MAX_LAYERS)
+    out: Width
+    radius: tuple[Length, Length]  # In the anchor's own frame, and at the far end of the window
     neighbours: int = Field(8, ge=1, le=MAX_NEIGHBOURS)
     anchors: bool = True  # Without, one ball lies about the core point, and `out` ends the MLP.
     attention: bool = True  # Without, the neighbours' maximum is taken.
@@ -103,12 +106,12 @@ class AstaDown(AstaConfig):
 
 
 class AstaUp(AstaConfig):
-    joined: PositiveInt  # The width after the skip features have joined
+    joined: Width  # The width after the skip features have joined
 
 
 class PstEncoder(Strict):
     family: Literal["pstnet"] = "pstnet"
-    layers: tuple[ConvConfig, ...] = Field(min_length=1)
+    layers: tuple[ConvConfig, ...] = Field(min_length=1, max_length=MAX_LAYERS)
     dropout: float = Field(0.0, ge=0, lt=1)
 
     def check_clip(self, frames: int, points: int) -> None:
@@ -120,7 +123,7 @@ class PstEncoder(Strict):
 
 class AstaEncoder(Strict):
     family: Literal["asta"] = "asta"
-    layers: tuple[AstaDown, ...] = Field(min_length=1)
+    layers: tuple[AstaDown, ...] = Field(min_length=1, max_length=MAX_LAYERS)
     dropout: float = Field(0.0, ge=0, lt=1)
 
     def check_clip(self, frames: int, points: int) -> None:
@@ -132,13 +135,13 @@ class AstaEncoder(Strict):
 class PstAction(PstEncoder):
     """PST convolutions, pooling over points, convolutions and a maximum over time, and one linear layer."""
 
-    frame_step: PositiveInt = 1  # Of a window, the first frame and every so-manieth after it are read.
+    frame_step: Frames = 1  # Of a window, the first frame and every so-manieth after it are read.
     centroid_offsets: bool = False  # Each point's offset from its frame's centroid is an input feature.
     positions: bool = False  # Its coordinates are, for data in which the place matters.
     output_norm: bool = False  # BatchNorm and ReLU after every layer, not only ReLU between layers.
     point_pool: Literal["mean", "max", "both"] = "mean"
     pooled_layers: PositiveInt = 1  # So many of the last layers are pooled, side by side.
-    time_layers: tuple[PositiveInt, ...] = ()  # Their widths
+    time_layers: tuple[Width, ...] = Field((), max_length=MAX_LAYERS)  # Their widths
 
     def check_clip(self, frames: int, points: int) -> None:
         if (frames - 1) % self.frame_step:
@@ -159,7 +162,7 @@ class AstaAction(AstaEncoder):
 
     centroid_offsets: bool = False
     point_pool: Literal["flatten", "max"] = "flatten"
-    hidden: PositiveInt = 512
+    hidden: Width = 512
 
 
 class PstPoints(PstEncoder):
@@ -202,7 +205,7 @@ class AstaPoints(AstaEncoder):
 class PeopleNetwork(Strict):
     """A U-Net on a range image."""
 
-    widths: tuple[PositiveInt, ...] = Field(min_length=3, max_length=8)  # From a half of the image's size down
+    widths: tuple[Width, ...] = Field(min_length=3, max_length=8)  # From a half of the image's size down
     pixel: float = Field(ge=0.001, le=0.1)  # Radians, at the finest
     max_pixels: int = Field(ge=1024, le=1 << 20)  # A wider view gets larger pixels.
 

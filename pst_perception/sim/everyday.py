@@ -19,7 +19,7 @@ KINDS = {
 }
 # These may look like a class of gestures.
 GESTURES = r"kick|punch|throw|wave|clap|run|jog|jump|hop|leap|skip|pick|lift|bend|bow|ball|catch|five|wild|fast as"
-SECONDS = (1.5, 3.5)  # The shortest clip, and the longest stretch of one
+SECONDS = (1.5, 3.0)  # The shortest clip, and the longest stretch of one
 STILL_M = 0.07  # In a still stretch, no joint strays so far from its mean place.
 
 

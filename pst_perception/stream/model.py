@@ -80,9 +80,11 @@ def load_model(name: str | Path = "action", device: torch.device | str = "cpu", 
         raise PstError(f"{path} has damaged metadata: {explain(error)}") from None
     if task not in (None, info.task):
         raise PstError(f"'{name}' is a model for {info.task}, but this needs one for {task}")
-    network: Any = info.build()
-    if _shapes(weights) != _shapes(network.state_dict()) or not all(w.isfinite().all() for w in weights.values()):
+    with torch.device("meta"):  # Takes no memory, whatever sizes the metadata claim.
+        expected = _shapes(info.build().state_dict())
+    if _shapes(weights) != expected or not all(w.isfinite().all() for w in weights.values()):
         raise PstError(f"{path} is damaged: its weights aren't finite or don't fit its network")
+    network: Any = info.build()
     network.load_state_dict(weights)
     return AnyModel(str(name), info, network.to(device).eval())
 

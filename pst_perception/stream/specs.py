@@ -1,29 +1,49 @@
 """What a model file says about its model. A training configuration fixes the spec, and training adds the rest."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import AfterValidator, Field, model_validator
 from torch import Tensor
 
 from pst_perception.nn.action import ActionNet, AstaActionNet, PstActionNet
-from pst_perception.nn.config import ActionNetwork, AstaAction, AstaPoints, PeopleNetwork, PointNetwork, Strict
+from pst_perception.nn.config import (
+    MAX_FRAMES,
+    ActionNetwork,
+    AstaAction,
+    AstaPoints,
+    PeopleNetwork,
+    PointNetwork,
+    Strict,
+)
 from pst_perception.nn.people import PeopleNet
 from pst_perception.nn.points import AstaPointNet, PointNet, PstPointNet
 
 IDLE, UNKNOWN = BACKGROUND = ("idle", "unknown")
 FIELD_WIDTHS = {"x": 0, "y": 0, "z": 0, "rgb": 3, "intensity": 1}  # As input features
+MAX_WINDOW_POINTS = 1 << 20
 PLACE_FEATURES, SHAPE_FEATURES = 4, 17
+
+
+def _distinct(classes: tuple[str, ...]) -> tuple[str, ...]:
+    if len(set(classes)) < len(classes):
+        raise ValueError("a name occurs twice")
+    return classes
+
+
+Classes = Annotated[tuple[str, ...], Field(max_length=65535), AfterValidator(_distinct)]
 
 
 class Spec(Strict):
     network: ActionNetwork | PointNetwork
-    rate: float = Field(gt=0, le=200)  # Frames a second
-    window: int = Field(ge=1, le=512)  # Frames
+    rate: float = Field(ge=0.1, le=200)  # Frames a second
+    window: int = Field(ge=1, le=MAX_FRAMES)  # Frames
     points: int = Field(ge=1, le=65536)  # Sampled from each frame
     axes: Literal["x away from the sensor, y left, z up; metres"] = "x away from the sensor, y left, z up; metres"
 
     @model_validator(mode="after")
     def _network_fits(self) -> "Spec":
+        if self.window * self.points > MAX_WINDOW_POINTS:
+            raise ValueError(f"window × points is past the limit of {MAX_WINDOW_POINTS:,}")
         self.network.check_clip(self.window, self.points)
         return self
 
@@ -41,8 +61,8 @@ class ActionSpec(Spec):
 
 
 class ActionInfo(ActionSpec):
-    classes: tuple[str, ...] = Field(min_length=1)
-    temperature: PositiveFloat = 1.0  # Divides the logits.
+    classes: Classes = Field(min_length=1)
+    temperature: float = Field(1.0, ge=0.01, le=100)  # Divides the logits.
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -89,7 +109,7 @@ class PointSpec(Spec):
 
 
 class PointInfo(PointSpec):
-    classes: tuple[str, ...] = Field((), max_length=65535)  # Flow has none.
+    classes: Classes = ()  # Flow has none.
 
     @property
     def outputs(self) -> tuple[str, ...]:

@@ -154,7 +154,7 @@ def read_bags(
                 yield from sources.from_bag(bag, bag.cloud_topic(topic), own, ActionStream(model, settings))
         yield from sources.simulated(info, recipe.simulated_takes, actions=False)
 
-    facts = [[(span.start, span.end, span.label) for span in own] for own in spans]
+    facts = [[(span.start, span.end, span.label, span.where) for span in own] for own in spans]
     key = fingerprint(
         [bag.path for bag in bags],
         model_path(settings.people_model),

@@ -1,6 +1,7 @@
 """A training run: its epochs, logs and checkpoints, in one process or in those of torchrun."""
 
 import json
+import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -23,7 +24,8 @@ from pst_perception.training.recipe import Recipe
 from pst_perception.training.store import fingerprint
 from pst_perception.training.trainer import Task, Trainer
 
-CHECKPOINT_VERSION = "1"
+CHECKPOINT_VERSION = "2"
+log = logging.getLogger(__name__)
 History = list[dict[str, Any]]
 T = TypeVar("T", bound=Task)
 
@@ -96,7 +98,10 @@ class Run:
             distributed.broadcast_object_list(found)
         history, state = found[0]
         if history:
-            trainer.restore(state, len(history))
+            try:
+                trainer.restore(state, len(history))
+            except (KeyError, RuntimeError):
+                raise PstError(f"{checkpoint} doesn't fit the network. Pass --force to start again.") from None
         bar = self.progress.add_task(stage, total=recipe.epochs * trainer.epoch_steps, completed=trainer.steps)
         with (
             nullcontext()
@@ -135,7 +140,9 @@ def _read(path: Path, identity: str) -> tuple[History, dict[str, torch.Tensor]]:
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
-            if (metadata.get("checkpoint_version"), metadata.get("run")) != (CHECKPOINT_VERSION, identity):
+            if metadata.get("checkpoint_version") == "1":  # Its `run` was made from settings that have since changed.
+                log.warning("%s is from release 0.1.0: only its network is checked against the configuration.", path)
+            elif (metadata.get("checkpoint_version"), metadata.get("run")) != (CHECKPOINT_VERSION, identity):
                 raise PstError(
                     f"{path} is from a run with another configuration, seed, data or number of processes. "
                     "Resume with the same, or pass --force to start again."

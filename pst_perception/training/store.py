@@ -15,6 +15,8 @@ from pst_perception.errors import PstError
 from pst_perception.files import replacing
 
 Item = tuple[dict[str, Any], np.ndarray]  # Facts that JSON can hold, and frames (T, P, C)
+PACKAGE = Path(__file__).parents[1]
+PREPARING_CODE = "*/*.py", "ops/*/*.py", "sim/*.yaml"
 GPU_SHARE = 0.25  # Of its memory that the frames may take
 
 
@@ -30,14 +32,23 @@ def fingerprint(*facts: Any) -> str:
     return hashlib.sha256(json.dumps(facts, default=describe).encode()).hexdigest()[:16]
 
 
+def code_fingerprint() -> str:
+    """Changes with the source of the simulator, the person finder, or anything else that prepares frames."""
+    digest = hashlib.sha256()
+    for path in sorted(path for pattern in PREPARING_CODE for path in PACKAGE.glob(pattern)):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
 class FrameStore:
     """Each item's facts gain `offset` and `length`, its place in `frames`. One process prepares while others wait."""
 
     def __init__(self, cache: Path, key: str, prepare: Callable[[], Iterable[Item]], device: torch.device) -> None:
         self.key, self.device = key, device
-        index, values = cache / f"{key}.json", cache / f"{key}.frames"
+        name = f"{key}-{code_fingerprint()}"
+        index, values = cache / f"{name}.json", cache / f"{name}.frames"
         cache.mkdir(parents=True, exist_ok=True)
-        with FileLock(cache / f"{key}.lock"):
+        with FileLock(cache / f"{name}.lock"):
             if not (index.exists() and values.exists()):
                 _write(prepare(), index, values)
         shape, self.items = json.loads(index.read_bytes())
