@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from pst_perception.clouds.levelling import square_with_surfaces
 from pst_perception.nn.config import PeopleNetwork
 from pst_perception.nn.people import PERSON, UP_STRIDE, Conv, PeopleNet
 from pst_perception.people.grouping import Detection, group
@@ -21,6 +22,10 @@ class Detections:
     people: list[Detection]
     scene_up: np.ndarray  # (3,), along the cloud's axes, by all that is no person. The shorter, the less sure.
     people_up: np.ndarray  # Likewise, by the people
+
+    @property
+    def up(self) -> np.ndarray:
+        return self.scene_up + self.people_up
 
 
 class Detector:
@@ -63,9 +68,10 @@ class Detector:
 def _ups(image: RangeImage, up: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean of the predicted up, over the cells that show no person and over those that show one."""
     middles = np.s_[UP_STRIDE // 2 :: UP_STRIDE, UP_STRIDE // 2 :: UP_STRIDE]
-    rows, columns = np.nonzero(image.ranges[middles])
+    ranges, on_person = image.ranges[middles], mask[middles]
+    rows, columns = np.indices(ranges.shape).reshape(2, -1)
     axes = image.axes(rows * UP_STRIDE + UP_STRIDE // 2, columns * UP_STRIDE + UP_STRIDE // 2)
-    vectors = np.einsum("ip,pij->pj", up[:, rows, columns], axes)
-    on_person = mask[middles][rows, columns]
-    scene, people = (vectors[part].sum(0) / max(len(vectors), 1) for part in (~on_person, on_person))
-    return scene, people
+    vectors = np.einsum("ip,pij->pj", up[:, rows, columns], axes).reshape(*ranges.shape, 3)
+    of_scene, cells = (ranges > 0) & ~on_person, max(np.count_nonzero(ranges), 1)
+    scene = axes[:, 0].reshape(vectors.shape) * np.where(of_scene, ranges, np.nan)[..., None]
+    return square_with_surfaces(vectors[of_scene].sum(0) / cells, scene), vectors[on_person].sum(0) / cells

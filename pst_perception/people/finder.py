@@ -1,6 +1,7 @@
 """From a frame to its people: detect, level, track and normalise. Streams and training share this."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -10,8 +11,6 @@ from pst_perception.people.grouping import Detection
 from pst_perception.people.person import Normaliser, Person
 from pst_perception.people.tracker import Sighting, Tracker
 from pst_perception.people.upright import Upright
-
-TURNED = np.cos(np.radians(45))  # If up turns out to be this far from where it was taken to be, look again.
 
 
 class Finder(Protocol):
@@ -57,11 +56,10 @@ class PeopleFinder:
         ]
 
     def _detect(self, points: np.ndarray, rotation: np.ndarray) -> list[Detection]:
-        assumed = self.level
-        found = self.detector.detect(points, assumed @ rotation)
-        self.upright.update(rotation @ found.scene_up, rotation @ found.people_up)
-        if self.level[2] @ assumed[2] < TURNED:
-            found = self.detector.detect(points, self.level @ rotation)
+        turns = self.upright.turns
+        found = self.upright.detect(partial(self.detector.detect, points), points, rotation)
+        if self.upright.turns != turns:
+            self.tracker.tracks.clear()  # No window may hold frames from both sides of a turn.
         return found.people
 
 

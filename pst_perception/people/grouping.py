@@ -15,6 +15,7 @@ APART_M = 0.3  # No two people's centres are nearer.
 VERTICAL_SHARE = 0.6  # Of a difference in height that counts: a partly hidden person's is the least sure.
 MIN_SUPPORT_M2 = 0.015  # The visible area whose votes must agree on a centre
 FULL_SUPPORT_M2 = 0.08  # With less, the confidence is cut.
+PART_M, PART_SHARE = 0.55, 0.25  # A centre this near another, with under this share of its support, is a part of it.
 MISS_M, MISS_SPREADS, MAX_MISS_M = 0.3, 3.0, 0.9  # A pixel is no one's if its vote misses every centre by more.
 JOINED_M, JOINED_PIXELS = 0.04, 3.0  # Neighbouring pixels are of one piece if their ranges differ by less than the sum.
 LOOSE_PIXELS, LOOSE_PROBABILITY = 4, 0.75  # What a piece needs that isn't joined to its person's largest
@@ -46,7 +47,7 @@ def group(image: RangeImage, outputs: np.ndarray, mask: np.ndarray, upright: np.
     misses = np.sqrt(np.square(votes.T[:, None] - centres.T[..., None]).sum(0))
     near = misses.min(0) < np.minimum(MISS_M + MISS_SPREADS * spread, MAX_MISS_M)
     labels, probabilities = np.full(mask.shape, -1, np.int16), np.zeros(mask.shape, np.float32)
-    labels[rows, columns] = np.where(near, misses.argmin(0), -1)
+    labels[rows, columns] = np.where(near, _wholes(centres, supports)[misses.argmin(0)], -1)
     probabilities[rows, columns] = probability
     _drop_loose_pieces(labels, image.ranges, probabilities, image.step)
 
@@ -60,6 +61,13 @@ def group(image: RangeImage, outputs: np.ndarray, mask: np.ndarray, upright: np.
                 Detection(members, centre, float(sureness * min(supports[number] / FULL_SUPPORT_M2, 1) ** 0.5))
             )
     return people
+
+
+def _wholes(centres: np.ndarray, supports: np.ndarray) -> np.ndarray:
+    """For each centre, the number of the person whom it stands for. A head or the legs may vote for their own."""
+    distances = np.linalg.norm(centres[:, None] - centres, axis=2)
+    owned = (distances < PART_M) & (supports[:, None] < PART_SHARE * supports)
+    return np.where(owned.any(1), np.where(owned, distances, np.inf).argmin(1), np.arange(len(centres)))
 
 
 @njit(cache=True, nogil=True, fastmath=True)
