@@ -16,5 +16,9 @@ COPY . src/pst_perception
 RUN source /opt/ros/jazzy/setup.bash && colcon build
 
 ENV PATH=/opt/venv/bin:$PATH NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# Fast DDS shares memory only between processes of one user, and a driver is seldom root. Any --user needs a name
+# and a home, for ROS's logs and the compiled kernels.
+ENV HOME=/tmp USER=pst
+USER 1000:1000
 ENTRYPOINT ["/bin/bash", "-c", "source /workspace/install/setup.bash && exec \"$@\"", "--"]
 CMD ["ros2", "launch", "pst_perception", "action.launch.py"]

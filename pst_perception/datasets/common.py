@@ -12,6 +12,8 @@ from pst_perception.clouds.cloud import Cloud
 from pst_perception.errors import PstError
 
 VIDEO_RATE = 15.0
+# The lists of files that make up a split, each as NAME.txt or NAME_raw.txt. MeteorNet trains on `trainval`.
+SPLIT_LISTS = {"train": ("train", "trainval"), "test": ("test",), "all": ("train", "trainval", "val", "test")}
 
 
 @contextmanager
@@ -69,9 +71,9 @@ class Drive:
 
 def read_list(folder: Path, split: str) -> list[str]:
     """The first word of each line of a split's list."""
-    lists = sorted(path for path in folder.glob("*.txt") if split in ("all", path.stem.removesuffix("_raw")))
+    lists = sorted(path for path in folder.glob("*.txt") if path.stem.removesuffix("_raw") in SPLIT_LISTS[split])
     if not lists:
-        raise PstError(f"{folder} has no list of its {split} files. Put {split}.txt there.")
+        raise PstError(f"{folder} has no list of its {split} files. Put {SPLIT_LISTS[split][0]}.txt there.")
     with reading(lists[0], "list of files"):
         lines = [line.split() for path in lists for line in path.read_text(encoding="utf-8-sig").splitlines()]
     return sorted({words[0] for words in lines if words})

@@ -19,7 +19,8 @@ CLASSES = (
 )  # fmt: skip
 RAW_IDS = (*range(2, 13), 15)
 RATE = 5
-Z_UP = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])  # The files have y along the vertical.
+# MeteorNet's script negates the points and the cameras' places in Synthia's world, so y points down in its files.
+Z_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
 
 
 def is_dataset(folder: Path) -> bool:
