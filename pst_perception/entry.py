@@ -4,8 +4,9 @@ import signal
 import sys
 from collections.abc import Callable
 from importlib import import_module
+from types import FrameType
 
-from pst_perception.errors import PstError
+from pst_perception.errors import PstError, one_line, pip_command
 
 ROS_MODULES = ("rclpy", "ament_index_python", "rcl_interfaces", "pst_perception.msg")
 
@@ -19,11 +20,12 @@ def _executable(module: str, *arguments: str) -> Callable[[], None]:
             if name in ROS_MODULES or name.endswith(("_msgs", "_srvs")):
                 remedy = "This needs ROS 2: build the package with colcon and source install/setup.bash."
             else:
-                remedy = (
-                    "Activate the environment that has it, or run: "
-                    f"{sys.executable} -m pip install -r requirements.txt (see docs/install.md)"
-                )
+                remedy = f"Activate the environment that has it, or {_install_advice()}"
             sys.exit(f"error: {sys.executable} has no module '{name}'. {remedy}")
+        except ImportError as error:
+            sys.exit(
+                f"error: a library of {sys.executable} is broken ({one_line(error)}). To mend it, {_install_advice()}"
+            )
         except (PstError, OSError) as error:
             sys.exit(f"error: {error}")
         except KeyboardInterrupt:
@@ -34,7 +36,23 @@ def _executable(module: str, *arguments: str) -> Callable[[], None]:
     return run
 
 
-pst = _executable("pst_perception.cli.main")
+def _install_advice() -> str:
+    return f"run: {pip_command('-r', 'requirements.txt')} (see docs/install.md)"
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    signal.signal(number, signal.SIG_IGN)  # `timeout` sends two, and the second would cut the clean-up short.
+    raise KeyboardInterrupt
+
+
+def pst() -> None:
+    """`kill` and a closed terminal end a command as Ctrl-C does, so that it removes its scratch files."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # As under `nohup`
+            signal.signal(number, _interrupt)
+    _executable("pst_perception.cli.main")()
+
+
 action_node = _executable("pst_perception.ros.node", "action")
 segmentation_node = _executable("pst_perception.ros.node", "segmentation")
 flow_node = _executable("pst_perception.ros.node", "flow")

@@ -1,7 +1,10 @@
-"""The error that users are meant to read."""
+"""The error that users are meant to read, and parts of its messages."""
 
 from __future__ import annotations
 
+import shlex
+import sys
+from importlib import metadata
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -10,6 +13,18 @@ if TYPE_CHECKING:
 
 class PstError(Exception):
     """Bad input or set-up. The message names the cause and the remedy, and is shown without a traceback."""
+
+
+def one_line(error: BaseException) -> str:
+    """Another library's error, to quote in a message."""
+    return " ".join(str(error).split()).rstrip(".") or type(error).__name__
+
+
+def pip_command(*arguments: str) -> str:
+    """The command that installs into this Python. It keeps NumPy's major version, which ROS was compiled against."""
+    versions = [numpy.version for numpy in metadata.distributions(name="numpy")]
+    same_numpy = [f"numpy=={versions[0].split('.')[0]}.*"] if versions else []
+    return shlex.join([sys.executable, "-m", "pip", "install", *arguments, *same_numpy])
 
 
 def explain(error: ValidationError) -> str:

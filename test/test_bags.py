@@ -211,14 +211,16 @@ def test_outputs_never_cost_a_file(tmp_path, bag):
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
 
 
-def test_an_interrupted_run_leaves_the_old_output(tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_an_interrupted_run_leaves_the_old_output(tmp_path, number):
     bag, out = cloud_bag(tmp_path / "long", stamped(cut_out() * 20)), tmp_path / "out" / "results.jsonl"
     out.parent.mkdir()
     out.write_text("old")
-    process = subprocess.Popen([*PST, "run", bag, "--jsonl", out, "--force"], cwd=tmp_path, stderr=subprocess.PIPE)
+    command = ["env", "--default-signal", *PST, "run", bag, "--jsonl", out, "--force"]  # Even under nohup
+    process = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE)
     while process.poll() is None and not any(path.stat().st_size for path in out.parent.glob(".pst-*/*")):
         time.sleep(0.01)
-    process.send_signal(signal.SIGINT)
+    process.send_signal(number)
     assert b"Traceback" not in process.communicate()[1]
     assert process.returncode == 130
     assert [path.read_text() for path in out.parent.iterdir()] == ["old"]
