@@ -2,20 +2,36 @@
 
 import logging
 import re
+import shutil
+import sqlite3
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from mcap.reader import NonSeekingReader, SeekingReader
-from rosbags import rosbag1, rosbag2
+import zstandard
+from rosbags import rosbag2
 from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 from rosbags.serde import SerdeError
 
 from pst_perception.clouds import wire
-from pst_perception.errors import PstError
-from pst_perception.files import replacing
+from pst_perception.data.bag_file import BagFile, Stored
+from pst_perception.data.mcap_file import McapFile
+from pst_perception.data.ros1_file import Ros1File
+from pst_perception.data.sqlite_file import SqliteFile
+from pst_perception.errors import PstError, one_line
+from pst_perception.files import METADATA_FILE, read_metadata, replacing
 
+# By suffix: the reader, and the tool that repairs what it can't open
+FORMATS: dict[str, tuple[Callable[[Path], BagFile], str]] = {
+    ".mcap": (McapFile, "mcap recover"),
+    ".db3": (SqliteFile, "sqlite3 .recover"),
+    ".bag": (Ros1File, "rosbag reindex"),
+    ".active": (Ros1File, "rosbag reindex"),
+}
+COMPRESSED = ".zstd"
 log = logging.getLogger(__name__)
 
 
@@ -32,102 +48,91 @@ def _kind(name: str) -> str:
     return wire.TF if name == "tf/msg/tfMessage" else name
 
 
-def _record(topic: str, name: str, time: int, raw: bytes | memoryview, ros1: bool) -> Record:
-    if ros1:
-        with suppress(SerdeError):  # Left as it is, a damaged message is refused where it is decoded.
-            raw = wire.TYPES.ros1_to_cdr(raw, _kind(name))
-    return Record(topic, _kind(name), time, raw)
+def _record(stored: Stored, kind: str) -> Record:
+    raw = stored.raw
+    with suppress(SerdeError, zstandard.ZstdError):  # Left as it is, a damaged message is refused where it is decoded.
+        if stored.ros1:
+            raw = wire.TYPES.ros1_to_cdr(raw, kind)
+        elif raw[: len(zstandard.FRAME_HEADER)] == zstandard.FRAME_HEADER:  # No ROS 2 message starts like this.
+            raw = zstandard.ZstdDecompressor().decompressobj().decompress(raw)
+    return Record(stored.topic, kind, stored.time, raw)
 
 
-class _RosbagsPart:
-    """A .bag, a .db3, or a whole folder with its metadata."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self.ros1 = path, path.is_file() and path.suffix != ".db3"
-        with self._open() as reader:
-            self.topics = {one.topic: _kind(one.msgtype) for one in reader.connections}
-
-    def _open(self) -> Any:
-        return rosbag1.Reader(self.path) if self.ros1 else rosbag2.Reader(self.path)
-
-    def read(self, topics: Collection[str]) -> Iterator[Record]:
-        with self._open() as reader:
-            if connections := [one for one in reader.connections if one.topic in topics]:
-                for one, time, raw in reader.messages(connections):
-                    yield _record(one.topic, one.msgtype, time, raw, self.ros1)
+def _plain_name(path: Path) -> str:
+    return path.name.removesuffix(COMPRESSED)
 
 
-class _McapPart:
-    """An .mcap of either ROS, read from the front, so that one cut off by a crash gives what it has."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self.topics = path, {}
-        with path.open("rb") as file, suppress(Exception):
-            if summary := SeekingReader(file).get_summary():
-                for channel in summary.channels.values():
-                    self.topics[channel.topic] = _kind(summary.schemas[channel.schema_id].name)
-        if not self.topics:
-            try:
-                for schema, channel, _ in self._messages(None):
-                    self.topics[channel.topic] = _kind(schema.name if schema else "")
-            except Exception:
-                if not self.topics:
-                    raise
-
-    def _messages(self, topics: Collection[str] | None) -> Iterator[Any]:
-        with self.path.open("rb") as file:
-            yield from NonSeekingReader(file, validate_crcs=True).iter_messages(topics, log_time_order=False)
-
-    def read(self, topics: Collection[str]) -> Iterator[Record]:
-        for schema, channel, message in self._messages(topics):
-            yield _record(
-                channel.topic, schema.name, message.log_time, message.data, channel.message_encoding == "ros1"
-            )
+def _suffix(path: Path) -> str:
+    return Path(_plain_name(path)).suffix
 
 
-def _open_parts(path: Path) -> list[_RosbagsPart | _McapPart]:
-    if path.is_file():
-        if path.suffix not in (".bag", ".active", ".db3", ".mcap"):
-            raise PstError(f"{path} is no bag. Give a ROS 2 bag's folder, or a .mcap, .db3 or .bag file.")
-        try:
-            return [_McapPart(path) if path.suffix == ".mcap" else _RosbagsPart(path)]
-        except Exception as error:  # The readers and their decompressors each raise their own.
-            tool = {".mcap": "mcap recover", ".db3": "sqlite3 .recover"}.get(path.suffix, "rosbag reindex")
-            raise PstError(f"{path} is damaged or cut off ({_cause(error)}). Try `{tool}`.") from None
-    files = [file for file in path.iterdir() if file.suffix in (".mcap", ".db3")]
-    if (path / "metadata.yaml").exists():
-        try:
-            return [_RosbagsPart(path)]
-        except Exception as error:
-            if not files:
-                raise PstError(f"{path} is damaged ({_cause(error)})") from None
-            log.warning("%s is damaged (%s), so its files are read one by one.", path, _cause(error))
-    elif not files:
-        raise PstError(f"{path} is no bag: it holds no metadata.yaml, .mcap or .db3 file")
-    parts, errors = [], []
-    for file in sorted(files, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), file.name)):
-        try:
-            parts += _open_parts(file)
-        except PstError as error:
-            errors.append(error)
-    if not parts:
-        raise errors[0]
-    for problem in errors:
-        log.warning("Left out: %s", problem)
-    return parts
+@contextmanager
+def _plain_file(path: Path) -> Iterator[Path]:
+    """The file; or a scratch copy, if it is compressed or a crash left its newest messages in SQLite's log."""
+    sqlite_log = path.with_name(f"{path.name}-wal")
+    if path.suffix != COMPRESSED and not (sqlite_log.exists() and sqlite_log.stat().st_size):
+        yield path
+        return
+    with TemporaryDirectory(prefix="pst-") as scratch:
+        copy = Path(scratch, _plain_name(path))
+        if path.suffix == COMPRESSED:
+            # What comes out before a fault is a file that is cut off, and is read as one.
+            with path.open("rb") as packed, copy.open("wb") as plain, suppress(zstandard.ZstdError):
+                zstandard.ZstdDecompressor().copy_stream(packed, plain)
+        else:
+            shutil.copyfile(path, copy)
+            shutil.copyfile(sqlite_log, copy.with_name(sqlite_log.name))
+            with closing(sqlite3.connect(copy)) as database:
+                database.execute("PRAGMA wal_checkpoint")
+        yield copy
 
 
-def _cause(error: Exception) -> str:
-    return " ".join(str(error).split()).rstrip(".") or "it ends early"
+@contextmanager
+def _open(path: Path) -> Iterator[BagFile]:
+    reader, repair_tool = FORMATS[_suffix(path)]
+    try:
+        with _plain_file(path) as plain:
+            yield reader(plain)
+    except OSError:
+        raise
+    except Exception as error:  # The readers and their decompressors each raise their own.
+        raise PstError(f"{path} is damaged or cut off ({one_line(error)}). Try `{repair_tool}`.") from None
+
+
+def _splits_in(folder: Path) -> list[Path]:
+    """A folder's MCAP and SQLite files by number. A file that is also there compressed counts once."""
+    files = [file for file in folder.iterdir() if _suffix(file) in (".mcap", ".db3") and file.is_file()]
+    files = [file for file in files if file.suffix != COMPRESSED or file.with_suffix("") not in files]
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), file.name))
 
 
 class Bag:
+    """Each file is read by itself. metadata.yaml only says which belong to the bag, and how much they should hold."""
+
     def __init__(self, path: Path) -> None:
         if not path.exists():
             raise PstError(f"{path} doesn't exist")
-        self.path = path.parent if path.name == "metadata.yaml" else path
-        self._parts = _open_parts(self.path)
-        self.topics: dict[str, str] = {topic: kind for part in self._parts for topic, kind in part.topics.items()}
+        self.path = path.parent if path.name == METADATA_FILE else path
+        self.topics: dict[str, str] = {}
+        self._files: dict[Path, set[str]] = {}  # With their topics
+        self._message_counts = Counter[str]()
+        self._warnings: set[str] = set()
+        errors = []
+        in_files = Counter[str]()
+        for file in self._find_files():
+            try:
+                with _open(file) as opened:
+                    self.topics |= {topic: _kind(name) for topic, name in opened.types.items()}
+                    self._files[file] = set(opened.types)
+                    in_files += opened.message_counts
+                    self._warn_of_damage(file, opened)
+            except PstError as error:
+                errors.append(error)
+        if not self._files:
+            raise errors[0]
+        for problem in errors:
+            self._warn(f"Left out: {problem}")
+        self._message_counts |= in_files
 
     def of_kind(self, *kinds: str) -> list[str]:
         return sorted(topic for topic, kind in self.topics.items() if kind in kinds)
@@ -146,16 +151,58 @@ class Bag:
         raise PstError(f"{self.path} has {problem}. Choose with --topic: {', '.join(clouds)}")
 
     def read(self, topics: Collection[str]) -> Iterator[Record]:
-        """The messages of `topics`. A file that breaks off gives what is whole, and a warning."""
-        for part in self._parts:
+        """The messages of `topics` that are whole. Warnings name the damaged files, and say how much is lost."""
+        counts = Counter[str]()
+        for file, own_topics in self._files.items():
+            if own_topics.isdisjoint(topics):
+                continue
             try:
-                yield from part.read(topics)
-            except Exception as error:
-                log.warning(
-                    "%s is damaged or cut off (%s). Only the part before that is read.",
-                    part.path,
-                    _cause(error),
-                )
+                with _open(file) as opened:
+                    for stored in opened.read(topics):
+                        counts[stored.topic] += 1
+                        yield _record(stored, self.topics[stored.topic])
+                    self._warn_of_damage(file, opened)
+            except PstError as error:
+                self._warn(f"Left out: {error}")
+        for topic in topics:
+            expected = self._message_counts[topic]
+            if counts[topic] < expected:
+                self._warn(f"{self.path}: {expected - counts[topic]} of the {expected} messages on {topic} are lost.")
+
+    def _find_files(self) -> list[Path]:
+        if not self.path.is_dir():
+            if _suffix(self.path) not in FORMATS or not self.path.is_file():
+                raise PstError(f"{self.path} is no bag. Give a ROS 2 bag's folder, or a .mcap, .db3 or .bag file.")
+            return [self.path]
+        files = _splits_in(self.path)
+        if not files:
+            raise PstError(f"{self.path} is no bag: it holds no .mcap or .db3 file")
+        if not (self.path / METADATA_FILE).exists():
+            return files
+        try:
+            listed, self._message_counts = read_metadata(self.path)
+        except PstError as error:
+            self._warn(f"{error}, so all files in its folder are read.")
+            return files
+        found = {_plain_name(file): file for file in files}
+        names = list(dict.fromkeys(map(_plain_name, listed)))
+        if missing := [name for name in names if name not in found]:
+            self._warn(f"{self.path} lacks {', '.join(missing)}, so all files in its folder are read.")
+        if missing or not names:
+            return files
+        if unlisted := [file.name for name, file in found.items() if name not in names]:
+            self._warn(f"Left out: {', '.join(unlisted)}, which {self.path / METADATA_FILE} doesn't list.")
+        return [found[name] for name in names]
+
+    def _warn_of_damage(self, path: Path, file: BagFile) -> None:
+        if file.damage:
+            self._warn(f"{path} is damaged or cut off: {file.damage}. What is whole is read.")
+
+    def _warn(self, text: str) -> None:
+        """Once, though a command may read the bag several times."""
+        if text not in self._warnings:
+            self._warnings.add(text)
+            log.warning(text)
 
 
 @contextmanager
