@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,7 +14,7 @@ from rich import box, table
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from pst_perception.errors import PstError
+from pst_perception.errors import PstError, one_line
 from pst_perception.files import replacing
 
 if TYPE_CHECKING:
@@ -69,7 +70,10 @@ SceneOption = Annotated[
         "joined by idle stretches, with no action at all, with a third of the frames lost, or mirrored."
     ),
 ]
-ParamsFileOption = Annotated[Path | None, typer.Option(help="A parameter file, as the node takes it.")]
+ParamsFileOption = Annotated[
+    Path | None,
+    typer.Option(help="A parameter file, as the node takes it. If it is for several, add -p node:=/NAMESPACE/NAME."),
+]
 ParamOption = Annotated[
     list[str] | None,
     typer.Option("--param", "-p", metavar="NAME:=VALUE", help="Set a parameter of the node."),
@@ -78,7 +82,16 @@ ParamOption = Annotated[
 
 def model_file(name: str | None) -> Path | None:
     """The user's file, unless `name` is a shipped model's."""
-    return Path(name) if name and Path(name).is_file() else None
+    path = Path(os.path.expanduser(name or ""))  # noqa: PTH111 (Path's own raises for an unknown user)
+    return path if os.path.isfile(path) else None  # noqa: PTH113 (and this one for a name that is too long)
+
+
+def input_files(model: str | None, params_file: Path | None, assignments: list[str] | None) -> list[Path | None]:
+    """What a stream with these options may read, for `check_output` to keep."""
+    from pst_perception.stream.model import SHIPPED
+
+    names = [value for value in read_parameters(params_file, assignments).values() if isinstance(value, str)]
+    return [SHIPPED, params_file, *map(model_file, [model, *names])]
 
 
 def progress() -> Progress:
@@ -109,27 +122,23 @@ def assigned(assignments: list[str] | None) -> dict[str, Any]:
             raise PstError(f"'{assignment}' sets nothing. Write NAME:=VALUE.")
         try:
             values[name.removesuffix(":")] = yaml.safe_load(text) if text else ""
-        except yaml.YAMLError as error:
-            raise PstError(f"the value of {name.removesuffix(':')} is no valid YAML: {error}") from None
+        except Exception as error:  # PyYAML lets Python's own errors through, as for the date 2024-13-01.
+            problem = f"the value of {name.removesuffix(':')} is no valid YAML ({one_line(error)})"
+            raise PstError(f"{problem}. Put text in quotes.") from None
     return values
 
 
 def read_parameters(file: Path | None, assignments: list[str] | None) -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    try:
-        if file and not (values := _ros_parameters(yaml.safe_load(file.read_bytes()))):
-            raise PstError(f"{file} sets nothing under a key 'ros__parameters'")
-    except yaml.YAMLError as error:
-        raise PstError(f"{file} is no valid YAML: {error}") from None
-    values.pop("use_sim_time", None)
-    return values | assigned(assignments)
+    """The file's values for one node, which `node:=` may name, with the other assignments over them."""
+    from pst_perception.cli.parameter_file import belongs_to_ros, read_node_parameters
 
-
-def _ros_parameters(tree: Any) -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    for key, branch in tree.items() if isinstance(tree, dict) else ():
-        values |= branch if key == "ros__parameters" and isinstance(branch, dict) else _ros_parameters(branch)
-    return values
+    values = {name: value for name, value in assigned(assignments).items() if not belongs_to_ros(name)}
+    node = values.pop("node", None)
+    if not file:
+        if node is not None:
+            raise PstError("node:= chooses a section of a parameter file. Give one with --params-file.")
+        return values
+    return read_node_parameters(file, None if node is None else str(node)) | values
 
 
 def open_model(name: str | None, parameters: dict[str, Any]) -> AnyModel:
