@@ -2,22 +2,27 @@
 
 import csv
 import io
-import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from pst_perception.errors import PstError
 
-COLUMNS = ("start", "end", "label")
+Clock = Literal["either", "stamp", "elapsed"]  # Times are the clouds' stamps, or count from the first cloud.
+COLUMNS: dict[Clock, tuple[str, str, str]] = {
+    "stamp": ("start_stamp", "end_stamp", "label"),
+    "elapsed": ("start_elapsed", "end_elapsed", "label"),
+    "either": ("start", "end", "label"),
+}
 NEAR = 0.5  # Metres across the line of sight, between a span's place and its person
 SLACK = 0.5  # Seconds by which a span may reach past the recording
-log = logging.getLogger(__name__)
+SAME_READING_S = 0.1  # If the first stamp is smaller, it doesn't matter whether times count from it.
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class Span:
     label: str
     where: np.ndarray | None = field(default=None, compare=False)  # The person's centre, if there are several
     origin: str = field(default="", compare=False)  # For messages: the file and line
+    clock: Clock = field(default="either", compare=False)  # What the file says of its times, before `fit_spans`
 
     def is_about(self, centre: np.ndarray) -> bool:
         """Whether the person with this centre, in optical axes, may be the one who acts."""
@@ -48,21 +54,22 @@ def read_labels(path: Path) -> list[Span]:
         except csv.Error as error:
             raise PstError(f"{path}, line {reader.line_num}: {error}") from None
         for number, (origin, cells) in enumerate(rows):
-            names = [cell.casefold() for cell in cells]
-            if set(COLUMNS) <= set(names):
-                if twice := [name for name in COLUMNS if names.count(name) > 1]:
+            names = [cell.casefold().replace(" ", "_") for cell in cells]
+            if clock := next((clock for clock, columns in COLUMNS.items() if set(columns) <= set(names)), None):
+                if twice := [name for name in COLUMNS[clock] if names.count(name) > 1]:
                     raise PstError(f"{origin}: there are two columns named {twice[0]}")
                 body = [row for row in rows[number + 1 :] if any(row[1]) and row[1] != cells]
-                return _checked([_span(*row, names, delimiter) for row in body], path)
+                return _checked([_span(*row, names, delimiter, clock) for row in body], path)
     raise PstError(f"{path} has no header row with the columns start, end and label")
 
 
-def _span(origin: str, cells: list[str], names: list[str], delimiter: str) -> Span:
+def _span(origin: str, cells: list[str], names: list[str], delimiter: str, clock: Clock) -> Span:
     if any(cells[len(names) :]):
         raise PstError(f"{origin} has more cells than the header. Put quotes around a decimal comma.")
-    row = dict(zip(names, cells, strict=False))
-    for name in COLUMNS:
-        if not row.get(name):
+    by_column = dict(zip(names, cells, strict=False))
+    row = {name: by_column.get(column, "") for name, column in zip(COLUMNS["either"], COLUMNS[clock], strict=True)}
+    for name, text in row.items():
+        if not text:
             raise PstError(f"{origin}: the {name} is missing")
     for text in (row["start"], row["end"]):
         if not re.fullmatch(
@@ -76,7 +83,7 @@ def _span(origin: str, cells: list[str], names: list[str], delimiter: str) -> Sp
     start, end = (float(row[name].replace(",", ".")) for name in ("start", "end"))
     if end <= start:
         raise PstError(f"{origin}: the end, {row['end']}, isn't after the start, {row['start']}")
-    return Span(start, end, row["label"], origin=origin)
+    return Span(start, end, row["label"], origin=origin, clock=clock)
 
 
 def _checked(spans: list[Span], path: Path) -> list[Span]:
@@ -101,13 +108,19 @@ def fit_spans(spans: list[Span], first: float, last: float) -> list[Span]:
     def outside(shift: float) -> list[Span]:
         return [span for span in spans if span.start + shift < first - SLACK or span.end + shift > last + SLACK]
 
-    if not outside(0):
-        if first > SLACK and not outside(first):
-            log.warning("The labels' times are read as stamps, though they could also count from %.3f s.", first)
-        return spans
-    if not outside(first):
-        return [replace(span, start=span.start + first, end=span.end + first) for span in spans]
-    span = min(outside(0), outside(first), key=len)[0]
+    shifts = {"stamp": [0.0], "elapsed": [first], "either": [0.0, first]}[spans[0].clock]
+    fitting = [shift for shift in shifts if not outside(shift)]
+    if len(fitting) > 1 and abs(first) > SAME_READING_S:
+        raise PstError(
+            f"{spans[0].origin}: the times may be stamps, or count from the first cloud, whose stamp is {first:.3f}. "
+            "Name the columns start_elapsed and end_elapsed if they count from it, as in `pst view`; "
+            "or else start_stamp and end_stamp."
+        )
+    if fitting:
+        return [
+            replace(span, start=span.start + fitting[0], end=span.end + fitting[0], clock="stamp") for span in spans
+        ]
+    span = min(map(outside, shifts), key=len)[0]
     raise PstError(
         f"{span.origin}: {span.start} to {span.end} lies outside the recording, whose stamps run from "
         f"{first:.3f} to {last:.3f}, or 0 to {last - first:.3f} from its start"

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from pst_perception.clouds import wire
 from pst_perception.data import messages
 from pst_perception.data.bags import Bag
-from pst_perception.data.labels import SLACK, Span, fit_spans, read_labels
-from pst_perception.data.replay import stamp_range
+from pst_perception.data.labels import SAME_READING_S, SLACK, Span, fit_spans, read_labels
+from pst_perception.data.stamps import cloud_stamps
 from pst_perception.errors import PstError
 
 
@@ -21,11 +23,47 @@ def bag_spans(bags: Sequence[Bag], topic: str | None, labels: Sequence[Path]) ->
     if len(labels) not in (1, len(bags)):
         raise PstError(f"there are {len(labels)} labels files for {len(bags)} bags. Give one for each, in order.")
     files = [read_labels(path) for path in labels]
-    ranges = [stamp_range(bag, bag.cloud_topic(topic)) for bag in bags]
+    stamps = [cloud_stamps(bag, bag.cloud_topic(topic)) for bag in bags]
+    ranges = [(float(own.min()), float(own.max())) for own in stamps]
     if len(files) == len(bags):
-        return [fit_spans(spans, *limits) for spans, limits in zip(files, ranges, strict=True)]
-    shared: list[list[Span]] = [[] for _ in bags]
-    for span in files[0]:
+        placed = [fit_spans(spans, *limits) for spans, limits in zip(files, ranges, strict=True)]
+    else:
+        placed = _share_out(files[0], ranges)
+    for bag, spans, own in zip(bags, placed, stamps, strict=True):
+        for span in spans:
+            _check_recorded_once(span, own, bag)
+    return placed
+
+
+def _check_recorded_once(span: Span, stamps: np.ndarray, bag: Bag) -> None:
+    """After a jump of the sensor's clock, a time within the bag's range may have no cloud, or two."""
+    near = stamps[(span.start - SLACK <= stamps) & (stamps <= span.end + SLACK)]
+    if not len(near):
+        before = stamps[stamps < span.start].max()
+        after = stamps[stamps > span.end].min()
+        raise PstError(
+            f"{span.origin}: {bag.path} has no cloud in this span, as its stamps jump from {before:.3f} to "
+            f"{after:.3f}. Remove the span, or give stamps in columns named start_stamp and end_stamp."
+        )
+    if (np.diff(near) < -SLACK).any():
+        raise PstError(
+            f"{span.origin}: the stamps of {bag.path} jump back, and pass this span twice. "
+            "Remove the span, or cut the bag at the jump."
+        )
+
+
+def _share_out(spans: list[Span], ranges: list[tuple[float, float]]) -> list[list[Span]]:
+    """Each span goes to the bag whose stamps hold it."""
+    first_stamps = [first for first, _ in ranges]
+    longest = max(last - first for first, last in ranges)
+    may_be_elapsed = spans[-1].end <= longest + SLACK and min(first_stamps) > SAME_READING_S
+    if spans[0].clock == "elapsed" or (spans[0].clock == "either" and may_be_elapsed):
+        raise PstError(
+            f"{spans[0].origin}: the times seem to count from a first cloud. Give --labels once for each bag. "
+            "A file for several bags must have stamps; if it has, name its columns start_stamp and end_stamp."
+        )
+    shared: list[list[Span]] = [[] for _ in ranges]
+    for span in spans:
         homes = [i for i, (first, last) in enumerate(ranges) if first - SLACK <= span.start <= span.end <= last + SLACK]
         if len(homes) != 1:
             raise PstError(
