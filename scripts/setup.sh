@@ -3,15 +3,17 @@
 set -eo pipefail
 cd "$(dirname "$0")/.."
 
-install() { .venv/bin/python -m pip install --quiet --disable-pip-version-check "$@"; }
+same_numpy=()
+install() { .venv/bin/python -m pip install --quiet --disable-pip-version-check "$@" "${same_numpy[@]}"; }
 
 make_environment() {
   echo "Installing Python packages into .venv; this takes a few minutes, once."
   rm -rf .venv .workspace
   if [ -n "$ROS_DISTRO" ]; then
     python3 -m venv --system-site-packages .venv
-    # The sourced ROS was compiled against this NumPy.
-    install -r scripts/requirements-dev.txt "numpy==$(python3 -c 'import numpy; print(numpy.__version__[0])').*"
+    # The sourced ROS was compiled against this NumPy, and any later install, such as CuPy's, could upgrade it.
+    same_numpy=("numpy==$(python3 -c 'import numpy; print(numpy.__version__[0])').*")
+    install -r scripts/requirements-dev.txt
   else
     python3 -m venv .venv
     install -r scripts/requirements-dev.txt 'cmake<4' lark

@@ -7,9 +7,11 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
+from packaging.requirements import Requirement
 
-from pst_perception.errors import PstError
+from pst_perception.errors import PstError, pip_command
 from pst_perception.ops.device import choose_device, cuda_problem
 
 from helpers import cloud_bag, cut_out, pst, stamped
@@ -43,6 +45,45 @@ def test_a_missing_module_names_the_interpreter():
         assert result.returncode == 1
         assert result.stderr.startswith(f"error: {sys.executable} has no module")
     assert f"Run: {sys.executable} -m pip install torch" in without(["torch"], "doctor").stdout
+
+
+@pytest.mark.parametrize(
+    ("module", "error", "expected"),
+    [
+        ("numba", "AttributeError('coverage.types has no Tracer')", r"numba +BROKEN .*Tracer.* 'coverage>=7\.6\.1'"),
+        ("torch", "OSError('libcudnn.so.9 is missing')", r"torch +BROKEN .*libcudnn"),
+        ("cupy", "RuntimeError('no driver')", r"CuPy +BROKEN .*no driver"),
+        ("rclpy", "ImportError('for another Python')", r"ROS 2 +BROKEN .*another Python"),
+        ("typer", "ImportError('click is too old')", r"error: a library .* is broken .*click"),
+    ],
+)
+def test_doctor_names_a_broken_library_without_a_traceback(tmp_path, module, error, expected):
+    (tmp_path / f"{module}.py").write_text(f"raise {error}")
+    slow = [name for name in ("torch", "numba", "sklearn") if name != module]
+    result = without(slow, "doctor", path=os.pathsep.join([str(tmp_path), *sys.path]))
+    assert re.search(expected, result.stdout + result.stderr)
+    assert "Traceback" not in result.stderr
+    assert result.returncode == 1
+
+
+def test_advice_to_install_keeps_numpys_major_version():
+    assert pip_command("cupy-cuda12x").endswith(f" -m pip install cupy-cuda12x 'numpy=={np.__version__[0]}.*'")
+
+
+def test_the_requirements_keep_jetpacks_torch_and_replace_apts_coverage():
+    text = "".join((ROOT / name).read_text() for name in ("requirements.txt", "scripts/requirements-dev.txt"))
+    requirements = [Requirement(line) for line in text.splitlines() if line[0] not in "#-"]
+
+    def accepted(name, version):
+        on_jetson = [
+            one for one in requirements if not one.marker or one.marker.evaluate({"platform_machine": "aarch64"})
+        ]
+        return all(one.specifier.contains(version, prereleases=True) for one in on_jetson if one.name == name)
+
+    assert accepted("torch", "2.5.0a0+872d972e41.nv24.8")
+    assert not accepted("torch", "2.4.1")
+    assert accepted("coverage", "7.6.1")
+    assert not accepted("coverage", "7.6.0")
 
 
 def test_doctor_checks_the_kernels():
