@@ -1,8 +1,8 @@
 # The action node's defaults. Copy this file, change it, and launch with params_file:=.
 /**:
   ros__parameters:
-    # The PointCloud2 topic, or several with commas between.
-    topic: "/camera/depth/color/points"
+    # The PointCloud2 topic, or several with commas between. `auto` finds the sensor's.
+    topic: "auto"
     # A shipped model's name, or the path of a model file.
     model: "action"
     # Where the network runs. `cuda` never falls back. (auto, cuda, cpu)
@@ -26,10 +26,13 @@
     pitch: 0.0
     # Degrees that it rolls to its right, likewise. (≥ -180, ≤ 180)
     roll: 0.0
-    # The tf frame, with z up, that windows are held in. `auto` takes odom, base_footprint or base_link if tf
-    # links the cloud to one; `none` ignores poses.
+    # The tf frame, with z up, that windows are held in. `auto` takes odom, base_footprint or base_link, also
+    # with a prefix, if tf links the cloud to one; `none` ignores poses.
     fixed_frame: "auto"
-    # A nav_msgs/Odometry topic to take poses from, beside tf.
+    # The tf topic; static transforms come on its name plus `_static`. `auto` takes that of the nearest
+    # namespace around the cloud topic.
+    tf_topic: "auto"
+    # A nav_msgs/Odometry topic. Its pose takes the place of the same in tf.
     odom_topic: ""
     # Seconds that a cloud waits for its pose. (≥ 0, ≤ 5)
     pose_timeout: 0.2
@@ -43,6 +46,8 @@
     crop_min: [-300.0, -300.0, -300.0]
     # High corner of that box.
     crop_max: [300.0, 300.0, 300.0]
+    # A person with fewer points gets no label. (≥ 1)
+    min_points: 100
     # Find and track people. Off, the whole cloud is one person.
     find_people: true
     # The person detector: a shipped model's name, or a model file.
@@ -51,8 +56,6 @@
     max_people: 4
     # Metres of a person's longest extent that must be in view for a track to start. (> 0, ≤ 2)
     min_height: 0.5
-    # A person with fewer points gets no label. (≥ 1)
-    min_points: 100
     # How a lost frame is filled: with the next one, or by moving the last one toward it. (repeat, icp)
     fill: "icp"
     # Results a second for each person, from a model that must rerun its window, as ASTA does. (> 0)

@@ -1,8 +1,8 @@
 # The segmentation node's defaults. Copy this file, change it, and launch with params_file:=.
 /**:
   ros__parameters:
-    # The PointCloud2 topic, or several with commas between.
-    topic: "/points"
+    # The PointCloud2 topic, or several with commas between. `auto` finds the sensor's.
+    topic: "auto"
     # A shipped model's name, or the path of a model file.
     model: "lidar-seg"
     # Where the network runs. `cuda` never falls back. (auto, cuda, cpu)
@@ -26,10 +26,13 @@
     pitch: 0.0
     # Degrees that it rolls to its right, likewise. (≥ -180, ≤ 180)
     roll: 0.0
-    # The tf frame, with z up, that windows are held in. `auto` takes odom, base_footprint or base_link if tf
-    # links the cloud to one; `none` ignores poses.
+    # The tf frame, with z up, that windows are held in. `auto` takes odom, base_footprint or base_link, also
+    # with a prefix, if tf links the cloud to one; `none` ignores poses.
     fixed_frame: "auto"
-    # A nav_msgs/Odometry topic to take poses from, beside tf.
+    # The tf topic; static transforms come on its name plus `_static`. `auto` takes that of the nearest
+    # namespace around the cloud topic.
+    tf_topic: "auto"
+    # A nav_msgs/Odometry topic. Its pose takes the place of the same in tf.
     odom_topic: ""
     # Seconds that a cloud waits for its pose. (≥ 0, ≤ 5)
     pose_timeout: 0.2

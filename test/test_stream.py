@@ -18,6 +18,7 @@ from pst_perception.clouds.wire import SECOND
 from pst_perception.stream.action import ActionStream
 from pst_perception.stream.activations import activations
 from pst_perception.stream.pacing import Pacer, Slot
+from pst_perception.stream.restarts import BRIEF
 from pst_perception.stream.results import newest_only
 from pst_perception.stream.settings import ActionSettings
 from pst_perception.stream.window import Window
@@ -205,7 +206,10 @@ def test_every_frame_is_counted_and_every_track_ends(milliseconds):
     assert counts["used"] + counts["skipped"] + counts["dropped"] == counts["received"] == len(stamps)
     lost = [track for step in steps for track in step.lost]
     assert lost == sorted({person.track for step in steps for person in step.people})
-    assert {one.person.track for one in predictions(steps)} == set(lost)
+    seen = {track: [step.stamp for step in steps if track in [one.track for one in step.people]] for track in lost}
+    due = {track for track in lost if seen[track][-1] - seen[track][0] >= BRIEF}
+    due.update(lost[-1:])  # A brief window gets a result only at the recording's end.
+    assert {one.person.track for one in predictions(steps)} == due
 
 
 def test_thresholds_decide_between_a_class_and_unknown():

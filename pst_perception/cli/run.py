@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from pst_perception.cli import options as o
+from pst_perception.errors import PstError
 from pst_perception.files import check_output, replacing
 
 
@@ -22,15 +23,18 @@ def run(
     force: o.ForceOption = False,
 ) -> None:
     """Replay a bag through a model, as fast as it goes, and print what it finds."""
+    from pst_perception.clouds.wire import CLOUD
     from pst_perception.data.bags import Bag
     from pst_perception.data.replay import record_results, replay
 
     source = Bag(bag)
-    topic = source.cloud_topic(topic)
     for path, other in ((output, jsonl), (jsonl, output)):
         if path:
             check_output(path, force, [source.path, other, params_file, o.model_file(model)])
     parameters = o.read_parameters(params_file, param)
+    if topic is None and parameters.get("topic") in source.of_kind(CLOUD):
+        topic = parameters["topic"]
+    topic = source.cloud_topic(topic)
     stream = o.open_stream(o.open_model(model, parameters), device, parameters)
     steps, results = replay(source, topic, stream), 0
     with ExitStack() as stack:
@@ -44,6 +48,8 @@ def run(
                 results += 1
                 if lines:
                     print(json.dumps(line, ensure_ascii=False), file=lines)
+        if not results and stream.health.restart_problem:
+            raise PstError(f"the clouds on {topic} gave no result, as {stream.health.restart_problem}")
     counts = stream.health.counts
     fates = ", ".join(f"{counts[fate]} {fate}" for fate in ("used", "skipped", "dropped", "refused"))
     why = "" if results else f": {stream.health.status}"

@@ -8,6 +8,7 @@ from typing import Any
 
 from pst_perception.clouds import wire
 from pst_perception.clouds.cloud import Cloud
+from pst_perception.clouds.topics import absolute, choose_tf
 from pst_perception.data import messages
 from pst_perception.data.bags import Bag, write_bag
 from pst_perception.data.outputs import outputs
@@ -15,28 +16,28 @@ from pst_perception.datasets.common import Scan
 from pst_perception.errors import PstError
 from pst_perception.stream.base import Result, Stream
 from pst_perception.stream.intake import Frame
+from pst_perception.stream.sensors import Sensors
 
 
 def replay(bag: Bag, topic: str, stream: Stream[Result]) -> Iterator[Result]:
     settings, health = stream.settings, stream.health
-    topics = [topic, *(name for name in bag.of_kind(wire.TF) if name.endswith(("tf", "tf_static")))]
-    if settings.odom_topic:
-        odometry = bag.of_kind(wire.ODOMETRY)
-        if settings.odom_topic not in odometry:
-            raise PstError(f"{bag.path} has no odometry on '{settings.odom_topic}'. It has: {odometry or 'none'}")
-        topics.append(settings.odom_topic)
+    sensors = Sensors(stream)
+    static = _pose_topics(bag, topic, stream)
 
     def process(frame: Frame) -> list[Result]:
         with health.timing("total"):
-            return stream.process([frame])
+            results = sensors.process([frame])
+        if health.restart_problem:
+            health.say(health.restart_problem)
+        return results
 
     waiting: deque[Frame] = deque()
-    for record in bag.read(topics):
+    for record in bag.read([topic, *static]):
         while waiting and abs(record.time - waiting[0].arrival) > settings.pose_timeout * wire.SECOND:
             yield from process(waiting.popleft())
         if record.topic != topic:
             try:
-                stream.poses.add_message(record.raw, record.kind, record.topic.endswith("tf_static"))
+                stream.poses.add_message(record.raw, record.kind, static[record.topic])
             except PstError as error:
                 health.say(f"Ignored: {error}")
         elif frame := stream.intake.admit(record.raw, record.time):
@@ -45,11 +46,39 @@ def replay(bag: Bag, topic: str, stream: Stream[Result]) -> Iterator[Result]:
             yield from process(waiting.popleft())
     for frame in waiting:
         yield from process(frame)
-    yield from stream.finish()
-    if not health.counts["used"]:
-        refused = health.counts["refused"]
-        cause = f"all {refused} were refused, the last as {health.last_refusal}" if refused else "it has no messages"
-        raise PstError(f"no cloud on {topic} could be used: {cause}")
+    yield from sensors.finish()
+    if not health.usable:
+        raise PstError(f"no cloud on {topic} could be used: {_why_unusable(stream)}")
+
+
+def _pose_topics(bag: Bag, topic: str, stream: Stream[Any]) -> dict[str, bool]:
+    """The topics that the poses of `topic` come from, and whether each is static. The stream is told what to expect."""
+    settings = stream.settings
+    if settings.fixed_frame == "none":
+        return {}
+    recorded = bag.of_kind(wire.TF)
+    tf = choose_tf(settings.tf_topic, topic, recorded)
+    static = {name: absolute(name) == tf.static for name in recorded if absolute(name) in (tf.dynamic, tf.static)}
+    stream.poses.tf_problem = tf.problem
+    if settings.odom_topic:
+        odometry = {absolute(name): name for name in bag.of_kind(wire.ODOMETRY)}
+        if absolute(settings.odom_topic) not in odometry:
+            raise PstError(f"{bag.path} has no odometry on '{settings.odom_topic}'. It has: {list(odometry) or 'none'}")
+        static[odometry[absolute(settings.odom_topic)]] = False
+        stream.poses.awaited_odometry = settings.odom_topic
+    return static
+
+
+def _why_unusable(stream: Stream[Any]) -> str:
+    counts = stream.health.counts
+    if counts["used"]:
+        return (
+            f"none has min_points = {stream.settings.min_points} points in range. "
+            "Check max_range, the crop box and scale; a sensor as sparse as a radar won't do."
+        )
+    if counts["refused"]:
+        return f"all {counts['refused']} were refused, the last as {stream.health.last_refusal}"
+    return "it has no messages"
 
 
 def feed(items: Iterable[Cloud | Scan], stream: Stream[Result]) -> Iterator[Result]:

@@ -23,6 +23,9 @@ class Health:
         self.counts: dict[str, int] = dict.fromkeys(("received", *get_args(Fate), "restarts", "failures"), 0)
         self.status = "no cloud has come yet"  # Why the last frame gave no result; empty if it gave one.
         self.last_refusal = ""
+        self.usable = False  # Whether any cloud has had enough points in range
+        self.restart_problem = ""  # Why a window keeps starting afresh
+        self._restarting_frame = ""
         self._times: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=self.memory))
         self._said: deque[str] = deque(maxlen=32)
         self._reported = dict(self.counts)
@@ -36,6 +39,12 @@ class Health:
         self.count("refused")
         self.status = self.last_refusal = str(cause)
         self.say(f"Refused: {cause}")
+
+    def note_restarts(self, frame_id: str, problem: str) -> None:
+        """One sensor's problem stands until that sensor is well, whatever the topic's others do."""
+        if problem or frame_id == self._restarting_frame:
+            self.restart_problem = problem
+            self._restarting_frame = frame_id
 
     def say(self, text: str, level: int = logging.WARNING) -> None:
         """Log something once, not for each frame."""
@@ -70,6 +79,8 @@ class Health:
             return ERROR, "an inference step failed, and the windows started afresh; see the log", values
         if new["refused"]:
             return WARN if new["used"] else ERROR, self.last_refusal, values
+        if self.restart_problem:
+            return WARN, self.restart_problem, values
         if new["dropped"]:
             return (
                 WARN,

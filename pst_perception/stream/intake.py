@@ -16,8 +16,6 @@ from pst_perception.stream.health import Health
 from pst_perception.stream.pacing import Pacer, Slot
 from pst_perception.stream.settings import InputSettings
 
-AUTO_FRAMES = ("odom", "base_footprint", "base_link")
-
 
 @dataclass
 class Frame:
@@ -43,6 +41,7 @@ class Intake:
     def __init__(self, rate: float, settings: InputSettings, poses: Poses, health: Health) -> None:
         self.settings, self.poses, self.health = settings, poses, health
         self.pacer = Pacer(rate, settings.max_gap)
+        self.newest: tuple[Cloud, Reading] | None = None  # For display
         self._axes: tuple[int, np.ndarray] | None = None  # An epoch, and the mount that holds for it
 
     def warm_up(self) -> None:
@@ -59,7 +58,7 @@ class Intake:
         if cloud.stamp == 0 and arrival != 0:
             self.health.say("The clouds' stamps are zero, so their arrival times are used.")
             cloud = replace(cloud, stamp=arrival)
-        if self.pacer.jumps_back(cloud.stamp):
+        if self.pacer.jumps_back(cloud.stamp, cloud.frame_id):
             self.poses.rewind(cloud.stamp)
         slot = self.pacer.place(cloud.stamp, cloud.frame_id)
         if not isinstance(slot, Slot):
@@ -72,21 +71,39 @@ class Intake:
     def find_pose(self, frame: Frame) -> bool:
         """Look for the frame's pose. False means that it needs one which hasn't come."""
         source, wanted = frame.cloud.frame_id, self.settings.fixed_frame
-        if frame.pose is None and wanted != "none":
-            linked = (name for name in AUTO_FRAMES if self.poses.linked(name, source))
-            frame.fixed_frame = next(linked, None) if wanted == "auto" else wanted
-            if frame.fixed_frame:
-                frame.pose = self.poses.lookup(frame.fixed_frame, source, frame.cloud.stamp)
-        return frame.pose is not None or frame.fixed_frame is None
+        if frame.pose is not None or wanted == "none":
+            return True
+        if self.poses.awaited_odometry:
+            return False
+        frame.fixed_frame = self.poses.fixed_frame(source) if wanted == "auto" else wanted
+        if frame.fixed_frame is None:
+            return not self.poses.tf_problem
+        frame.pose = self.poses.lookup(frame.fixed_frame, source, frame.cloud.stamp)
+        return frame.pose is not None
+
+    def _why_no_pose(self, frame: Frame) -> str:
+        source = frame.cloud.frame_id
+        if topic := self.poses.awaited_odometry:
+            return f"there is no pose, as no odometry has come on {topic}. Check the parameter odom_topic."
+        if self.poses.tf_problem:
+            return self.poses.tf_problem
+        problem = f"there is no pose of '{source}' in '{frame.fixed_frame}' at the cloud's stamp."
+        if conflict := self.poses.second_parent(source):
+            child, parents = conflict
+            return f"{problem} In tf, '{child}' has the parents {' and '.join(parents)}. Publish only one."
+        return f"{problem} Check tf and the clocks, or set the parameter fixed_frame to none."
 
     def read(self, frame: Frame, limit: int = MAX_POINTS) -> Reading:
         """A cloud of more than `limit` points is thinned first."""
+        reading = self._read(frame, limit)
+        self.health.usable |= len(reading.points) >= self.settings.min_points
+        self.newest = frame.cloud, reading
+        return reading
+
+    def _read(self, frame: Frame, limit: int) -> Reading:
         settings, source = self.settings, frame.cloud.frame_id
         if not self.find_pose(frame):
-            raise PstError(
-                f"there is no pose of '{source}' in '{frame.fixed_frame}' at the cloud's stamp. "
-                "Check tf and the clocks, or set the parameter fixed_frame to none."
-            )
+            raise PstError(self._why_no_pose(frame))
         xyz, box = frame.cloud.xyz(limit), np.array([settings.crop_min, settings.crop_max])
         points, kept, too_far = crop(xyz, settings.scale, np.array([settings.min_range, settings.max_range]), box)
         if too_far:

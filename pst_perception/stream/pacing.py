@@ -1,12 +1,15 @@
 """Resampling by stamp: each frame that is used takes a slot on a grid at the model's rate."""
 
 import math
+from dataclasses import dataclass
+from itertools import count
 from typing import Literal, NamedTuple
 
 from pst_perception.clouds.wire import SECOND
 
 EARLY = 0.3  # Of a slot. No frame of a camera at 1, 2, 3, 4 or 6 times the model's rate falls on this edge.
 REORDER = SECOND // 2  # A stamp that goes back by more is a jump in time, not a late message.
+MAX_GRIDS = 64  # Bounds the memory if a publisher keeps inventing frame_ids.
 
 
 class Slot(NamedTuple):
@@ -14,30 +17,43 @@ class Slot(NamedTuple):
     index: int  # type: ignore[assignment]
 
 
+@dataclass
+class _Grid:
+    slot: Slot
+    origin: int
+    newest: int
+
+
 class Pacer:
+    """Each frame_id has a grid of its own."""
+
     def __init__(self, rate: float, max_gap: float) -> None:
         self.rate, self.max_gap = rate, max_gap
-        self.slot = Slot(-1, 0)
-        self.frame_id: str | None = None
-        self.origin = self.newest = 0
+        self._epochs = count()
+        self._grids: dict[str, _Grid] = {}
 
     def reset(self) -> None:
-        self.frame_id = None
+        self._grids.clear()
 
-    def jumps_back(self, stamp: int) -> bool:
-        return stamp < self.newest - REORDER
+    def jumps_back(self, stamp: int, frame_id: str) -> bool:
+        return frame_id in self._grids and stamp < self._grids[frame_id].newest - REORDER
 
     def place(self, stamp: int, frame_id: str) -> Slot | Literal["skipped", "dropped"]:
         """A frame is skipped if its slot is taken, and dropped if its stamp repeats or is a little old."""
-        if frame_id != self.frame_id or self.jumps_back(stamp) or stamp - self.newest > self.max_gap * SECOND:
-            self.frame_id, self.origin, self.newest = frame_id, stamp, stamp
-            self.slot = Slot(self.slot.epoch + 1, 0)
-            return self.slot
-        if stamp <= self.newest:
+        grid = self._grids.get(frame_id)
+        if not grid or self.jumps_back(stamp, frame_id) or stamp - grid.newest > self.max_gap * SECOND:
+            return self._begin(stamp, frame_id)
+        if stamp <= grid.newest:
             return "dropped"
-        self.newest = stamp
-        index = math.floor((stamp - self.origin) / SECOND * self.rate + EARLY)
-        if index == self.slot.index:
+        grid.newest = stamp
+        index = math.floor((stamp - grid.origin) / SECOND * self.rate + EARLY)
+        if index == grid.slot.index:
             return "skipped"
-        self.slot = Slot(self.slot.epoch, index)
-        return self.slot
+        grid.slot = Slot(grid.slot.epoch, index)
+        return grid.slot
+
+    def _begin(self, stamp: int, frame_id: str) -> Slot:
+        if frame_id not in self._grids and len(self._grids) == MAX_GRIDS:
+            del self._grids[next(iter(self._grids))]
+        self._grids[frame_id] = _Grid(Slot(next(self._epochs), 0), stamp, stamp)
+        return self._grids[frame_id].slot

@@ -29,9 +29,15 @@ class InputSettings(Strict):
         "auto",
         min_length=1,
         description="The tf frame, with z up, that windows are held in. `auto` takes odom, base_footprint or "
-        "base_link if tf links the cloud to one; `none` ignores poses.",
+        "base_link, also with a prefix, if tf links the cloud to one; `none` ignores poses.",
     )
-    odom_topic: str = Field("", description="A nav_msgs/Odometry topic to take poses from, beside tf.")
+    tf_topic: str = Field(
+        "auto",
+        min_length=1,
+        description="The tf topic; static transforms come on its name plus `_static`. `auto` takes that of the "
+        "nearest namespace around the cloud topic.",
+    )
+    odom_topic: str = Field("", description="A nav_msgs/Odometry topic. Its pose takes the place of the same in tf.")
     pose_timeout: float = Field(0.2, ge=0, le=5, description="Seconds that a cloud waits for its pose.")
     max_gap: float = Field(
         0.5, gt=0, le=5, description="Seconds of missing frames that are filled, not started afresh."
@@ -42,6 +48,7 @@ class InputSettings(Strict):
         (-300.0,) * 3, description="Low corner of the box that is kept, in metres along the cloud's axes."
     )
     crop_max: Corner = Field((300.0,) * 3, description="High corner of that box.")
+    min_points: int = Field(200, ge=1, description="A cloud with fewer valid points gets no result.")
 
     @model_validator(mode="after")
     def _something_is_left(self: S) -> S:
@@ -97,16 +104,15 @@ class PointSettings(InputSettings):
     """For segmentation and flow."""
 
     max_range: float = Field(300.0, gt=0, le=300, description=InputSettings.model_fields["max_range"].description)
-    min_points: int = Field(200, ge=1, description="A cloud with fewer valid points gets no result.")
 
 
 class NodeSettings(Strict):
     """What a node needs beside its streams' settings."""
 
     topic: str = Field(
-        "/camera/depth/color/points",
+        "auto",
         min_length=1,
-        description="The PointCloud2 topic, or several with commas between.",
+        description="The PointCloud2 topic, or several with commas between. `auto` finds the sensor's.",
     )
     model: str = Field("action", description="A shipped model's name, or the path of a model file.")
     device: Literal["auto", "cuda", "cpu"] = Field(
@@ -129,7 +135,6 @@ class ActionNodeSettings(ActionSettings, NodeSettings):
 
 
 class PointNodeSettings(PointSettings, NodeSettings):
-    topic: str = Field("/points", min_length=1, description=NodeSettings.model_fields["topic"].description)
     threads: int = Field(2, ge=1, le=256, description=NodeSettings.model_fields["threads"].description)
 
 
