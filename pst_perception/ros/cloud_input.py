@@ -11,6 +11,7 @@ from rclpy.subscription import Subscription
 from sensor_msgs.msg import PointCloud2
 
 from pst_perception.clouds.wire import CLOUD
+from pst_perception.ros.graph import sensors
 
 HAS_INFO = hasattr(Subscription, "CallbackType")  # Humble gives a callback no sequence numbers.
 SILENCE = 2.0  # Seconds without a cloud that need explaining
@@ -27,6 +28,8 @@ class CloudInput:
         self.reliability: Any = None
         self.lost = self._reported_lost = 0
         self.heard = monotonic()
+        self._delivers = False  # Whether the present publishers' clouds have come
+        self._countable = False  # Whether the last cloud had a number that shows losses
         self._publishers: dict[bytes, ReliabilityPolicy] = {}
         self._number: int | None = None  # Of the last message, while there is just one publisher
         self.match()
@@ -39,7 +42,9 @@ class CloudInput:
     def match(self) -> None:
         """Subscribe, or subscribe anew if the publishers have changed."""
         if (publishers := self._offers()) != self._publishers:
-            self._publishers, self._number = publishers, None
+            self._publishers = publishers
+            self._number = None
+            self._delivers = False
         if self.wanted != "auto":
             reliability = ReliabilityPolicy[self.wanted.upper()]
         elif offers := publishers.values():
@@ -63,6 +68,7 @@ class CloudInput:
 
     def _on_cloud(self, raw: bytes) -> None:
         self.heard = monotonic()
+        self._delivers = True
         self.receive(raw)
 
     def _on_numbered(self, raw: bytes, info: dict[str, Any]) -> None:
@@ -71,24 +77,33 @@ class CloudInput:
         if number and self._number:
             self.lost += max(number - self._number - 1, 0)
         self._number = number
+        self._countable = number is not None
         self._on_cloud(raw)
+
+    @property
+    def losses(self) -> str:
+        """Humble and Cyclone DDS give no sequence numbers, and those of several publishers can't be told apart."""
+        return str(self.lost) if self._countable else "unknown"
+
+    @property
+    def silent(self) -> bool:
+        return monotonic() - self.heard > SILENCE
 
     def problem(self) -> str | None:
         """What has been wrong with the transport since the last call."""
-        losing, self._reported_lost = self.lost > self._reported_lost, self.lost
+        losing = self.lost > self._reported_lost
+        self._reported_lost = self.lost
         best_effort = self.reliability == ReliabilityPolicy.BEST_EFFORT
-        if monotonic() - self.heard < SILENCE:
+        if not self.silent:
             remedy = LARGE_CLOUDS if best_effort else "The link or this machine is overloaded."
             return f"clouds on {self.topic} are lost on their way. {remedy}" if losing else None
         if not (offers := self._offers().values()):
-            clouds = [
-                name
-                for name, kinds in self.node.get_topic_names_and_types()
-                if CLOUD in kinds and name != self.topic and self.node.count_publishers(name)
-            ]
-            return f"no publisher of clouds on {self.topic}. There are clouds on: {', '.join(clouds) or 'no topic'}"
-        if best_effort:
-            return f"{self.topic} has a publisher, but its large clouds seem to get lost. {LARGE_CLOUDS}"
-        if ReliabilityPolicy.RELIABLE not in offers:
+            if clouds := sensors(self.node):
+                return f"no publisher of clouds on {self.topic}. Set the parameter topic to one of: {', '.join(clouds)}"
+            return f"no publisher of clouds on {self.topic}, nor on any other topic. Start the sensor's driver."
+        if not best_effort and ReliabilityPolicy.RELIABLE not in offers:
             return f"incompatible QoS: the publisher of {self.topic} is best effort. Set reliability to auto."
-        return f"{self.topic} has a publisher, but no cloud comes"
+        problem = f"{self.topic} has a publisher, but no cloud comes. Check that the sensor is sending."
+        if best_effort and not self._delivers:  # From here, silence and the loss of every cloud look the same.
+            return f"{problem} If it is, its clouds may be too large for best effort. {LARGE_CLOUDS}"
+        return problem

@@ -1,5 +1,7 @@
 """Settings as ROS parameters."""
 
+import logging
+from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from rcl_interfaces.msg import ParameterDescriptor
@@ -8,13 +10,20 @@ from rclpy.node import Node
 from pst_perception.stream.settings import InputSettings, valid_values
 
 S = TypeVar("S", bound=InputSettings)
+TYPO = 0.8  # A name at least this similar to one of ours is taken for a slip.
+log = logging.getLogger(__name__)
 
 
 def declare(node: Node, schema: type[S]) -> S:
     """Check what the user has set, and declare every setting with its type, description and valid values."""
     # rclpy has no public view of the parameters that were set but aren't declared, and a typo must not pass.
     given = {name: parameter.value for name, parameter in node._parameter_overrides.items()}
-    settings = schema.parse({name: value for name, value in given.items() if not _belongs_to_ros(name)})
+    given = {name: value for name, value in given.items() if not _belongs_to_ros(name)}
+    # Sections under /** and a parent launch file's parameters also reach nodes that they aren't meant for.
+    foreign = [name for name in given if not get_close_matches(name, schema.model_fields, 1, TYPO)]
+    if foreign:
+        log.warning("Ignored, as this node has no such parameters: %s", ", ".join(foreign))
+    settings = schema.parse({name: value for name, value in given.items() if name not in foreign})
     for name, field in schema.model_fields.items():
         descriptor = ParameterDescriptor(
             description=field.description,

@@ -14,6 +14,7 @@ from sensor_msgs.msg import PointCloud2
 from tf2_msgs.msg import TFMessage
 
 from pst_perception.clouds import wire
+from pst_perception.clouds.topics import AUTO, absolute, choose_tf, sensor_topics
 from pst_perception.data.bags import Bag
 from pst_perception.errors import PstError
 from pst_perception.ros.transport import LATCHED, ros_session
@@ -22,16 +23,23 @@ KINDS = {wire.CLOUD: PointCloud2, wire.TF: TFMessage, wire.ODOMETRY: Odometry}
 log = logging.getLogger(__name__)
 
 
-def _clouds_read_by(node: Node, name: str) -> list[str]:
-    """Wait until another node subscribes to clouds; it may have kernels to compile first."""
+def _read_by(node: Node, name: str, kind: str) -> list[str]:
+    """The topics of a type that another node subscribes to."""
     namespace, _, base = name.rpartition("/")
-    while rclpy.ok():
-        with suppress(NodeNameNonExistentError):
-            topics = node.get_subscriber_names_and_types_by_node(base, "/" + namespace.strip("/"))
-            if clouds := [topic for topic, kinds in topics if wire.CLOUD in kinds]:
-                return clouds
+    with suppress(NodeNameNonExistentError):
+        topics = node.get_subscriber_names_and_types_by_node(base, "/" + namespace.strip("/"))
+        return [topic for topic, kinds in topics if kind in kinds]
+    return []
+
+
+def _wait_for(node: Node, name: str) -> None:
+    """Wait until another node subscribes to clouds; it may have kernels to compile first."""
+    log.info("Waiting for %s to subscribe to clouds.", name)
+    while not _read_by(node, name, wire.CLOUD):
+        if not rclpy.ok():
+            raise KeyboardInterrupt
         sleep(0.2)
-    raise KeyboardInterrupt
+    sleep(0.3)  # Its subscriptions become known one by one.
 
 
 def _route(bag: Bag, topic: str | None, targets: list[str]) -> dict[str, str]:
@@ -39,9 +47,27 @@ def _route(bag: Bag, topic: str | None, targets: list[str]) -> dict[str, str]:
     clouds = [bag.cloud_topic(topic)] if topic or len(bag.of_kind(wire.CLOUD)) < 2 else bag.of_kind(wire.CLOUD)
     if not targets:
         return {name: name for name in clouds}
+    if not topic:
+        clouds = sensor_topics(bag.topics)
     if len(clouds) == len(targets) == 1:
         return {clouds[0]: targets[0]}
     return {bag.cloud_topic(name): name for name in targets}
+
+
+def _route_tf(bag: Bag, clouds: dict[str, str], read: list[str]) -> dict[str, str]:
+    """Likewise for tf. Clouds that are renamed take their robot's tf along, to the topic that the node reads."""
+    recorded = bag.of_kind(wire.TF)
+    unchanged = {name: name for name in recorded}
+    read = sorted({name.removesuffix("_static") for name in read})
+    if len(clouds) != 1 or len(read) != 1:
+        return unchanged
+    ((source, target),) = clouds.items()
+    own = choose_tf(AUTO, source, recorded)
+    asked_for = read[0] != "/tf" and not choose_tf(read[0], source, recorded).problem
+    if source == target or own.problem or asked_for:
+        return unchanged
+    names = {own.dynamic: read[0], own.static: f"{read[0]}_static"}
+    return {name: names[absolute(name)] for name in recorded if absolute(name) in names}
 
 
 def _interrupt_once(*_: object) -> None:
@@ -56,13 +82,14 @@ def play(bag: Bag, topic: str | None, reader: str | None, rate: float, loop: boo
     with ros_session([]):
         node = rclpy.create_node("pst_play")
         clock = node.create_publisher(Clock, "/clock", 10)
+        read_tf = []
         if reader:
-            _clouds_read_by(node, reader)
-            sleep(0.3)  # Its subscriptions become known one by one.
-            clouds = _route(bag, topic, _clouds_read_by(node, reader))
-        names = {name: name for name in bag.of_kind(wire.TF, wire.ODOMETRY)} | clouds
+            _wait_for(node, reader)
+            clouds = _route(bag, topic, _read_by(node, reader, wire.CLOUD))
+            read_tf = _read_by(node, reader, wire.TF)
+        names = {name: name for name in bag.of_kind(wire.ODOMETRY)} | _route_tf(bag, clouds, read_tf) | clouds
         publishers = {
-            source: node.create_publisher(KINDS[bag.topics[source]], name, LATCHED if "tf_static" in name else 10)
+            source: node.create_publisher(KINDS[bag.topics[source]], name, LATCHED if name.endswith("_static") else 10)
             for source, name in names.items()
         }
         deadline = monotonic() + wait

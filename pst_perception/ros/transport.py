@@ -14,6 +14,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 PROFILE_VARIABLES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")  # From Kilted on; before
+USUAL_TOPICS = {"action": "/camera/depth/color/points", "segmentation": "/points", "flow": "/points"}  # For `auto`
+VIEW_TF = "view_transform"  # RViz reads this topic, and its `_static` twin, in place of tf.
 
 
 def executable(name: str) -> Path:

@@ -11,6 +11,7 @@ from typing import Any
 from pst_perception.ops.cpu import set_threads
 from pst_perception.stream.base import Stream
 from pst_perception.stream.intake import Frame
+from pst_perception.stream.sensors import Sensors
 from pst_perception.stream.settings import NodeSettings
 
 log = logging.getLogger(__name__)
@@ -18,13 +19,16 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Lane:
-    """One topic's stream, and the frames that wait for it with their times of receipt."""
+    """One topic's streams, and the frames that wait for them with their times of receipt."""
 
     topic: str
-    stream: Stream[Any]
+    stream: Stream[Any]  # The first sensor's, which admits all frames and keeps the health
     waiting: deque[tuple[Frame, float]] = field(default_factory=deque)
     heard: float = 0.0
     resetting: bool = False
+
+    def __post_init__(self) -> None:
+        self.sensors = Sensors(self.stream)
 
 
 class Worker:
@@ -44,10 +48,10 @@ class Worker:
                 lane.waiting.append((frame, lane.heard))
             self.wake.set()
 
-    def reset(self) -> None:
-        """End all tracks; the next cloud starts afresh."""
+    def reset(self, lanes: list[Lane]) -> None:
+        """End their tracks; the next cloud starts afresh."""
         with self._lock:
-            for lane in self.lanes:
+            for lane in lanes:
                 lane.stream.health.count("dropped", len(lane.waiting))
                 lane.waiting.clear()
                 lane.stream.intake.pacer.reset()
@@ -55,7 +59,7 @@ class Worker:
         self.wake.set()
 
     def stop(self) -> None:
-        self.reset()
+        self.reset(self.lanes)
         self._running = False
         self.wake.set()
         self._thread.join()
@@ -88,9 +92,9 @@ class Worker:
     def _attempt(self, lane: Lane, frames: list[Frame], finish: bool) -> list[Any]:
         stream = lane.stream
         try:
-            return (stream.finish() if finish else []) + stream.process(frames)
+            return (lane.sensors.finish() if finish else []) + lane.sensors.process(frames)
         except Exception as error:
             stream.health.count("failures")
             stream.health.say(f"An inference step failed, so {lane.topic} starts afresh: {error!r}", logging.ERROR)
             log.debug("It failed here:", exc_info=True)
-            return stream.abandon()
+            return lane.sensors.abandon()

@@ -1,9 +1,11 @@
 """The launch file under the real `ros2 launch`, and our clouds under the real sensor_msgs_py."""
 
+import json
 import os
 import shutil
 import signal
 import subprocess
+import sys
 from contextlib import contextmanager
 
 import numpy as np
@@ -11,21 +13,26 @@ import pytest
 
 pytest.importorskip("pst_perception.msg", reason="needs ROS 2 and the built package")
 
+from rcl_interfaces.srv import GetParameters
+from rclpy.parameter import parameter_value_to_python
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
 from pst_perception.clouds.cloud import Cloud
+from pst_perception.clouds.wire import SECOND
+from pst_perception.data.bags import write_bag
 from pst_perception.ros.client import START_UP, Client
+from pst_perception.stream.settings import NODE_SETTINGS
 
-from helpers import cloud_bag, cut_out, drive, serialised, stamped
+from helpers import START, cloud_bag, cut_out, drive, serialised, stamped, transform
 
 needs_launch = pytest.mark.skipif(not shutil.which("ros2"), reason="needs ros2 launch, which the PyPI wheels lack")
 
 
 @contextmanager
-def launched(tmp_path, *arguments, namespace="/pst", task="action"):
-    command = ["ros2", "launch", "pst_perception", f"{task}.launch.py", *arguments]
+def launched(tmp_path, *arguments, namespace="/pst", task="action", file=None):
+    command = ["ros2", "launch", *([file] if file else ["pst_perception", f"{task}.launch.py"]), *arguments]
     with (tmp_path / "log").open("w") as log:
         process = subprocess.Popen(command, stdout=log, stderr=log, cwd=tmp_path, start_new_session=True)
     client = Client(process, namespace)
@@ -40,6 +47,14 @@ def launched(tmp_path, *arguments, namespace="/pst", task="action"):
     assert "Traceback" not in (tmp_path / "log").read_text()
 
 
+def parameter_values(client, node, *names):
+    service = client.node.create_client(GetParameters, f"{node}/get_parameters")
+    client.wait(service.service_is_ready, node, START_UP)
+    future = service.call_async(GetParameters.Request(names=names))
+    client.wait(future.done, f"the parameters of {node}", START_UP)
+    return [parameter_value_to_python(value) for value in future.result().values]
+
+
 @needs_launch
 def test_a_bag_plays_into_the_node(tmp_path):
     bag = cloud_bag(tmp_path / "my bag $(x)", stamped(cut_out(rate=30), 30), ["/recorded"])
@@ -51,12 +66,67 @@ def test_a_bag_plays_into_the_node(tmp_path):
 
 @needs_launch
 def test_arguments_override_the_parameter_file(tmp_path):
-    (file := tmp_path / "mine.yaml").write_text("/**:\n  ros__parameters:\n    topic: /other\n    min_points: 99999\n")
+    sections = {"/**": {"min_points": 99999}, "/robot/action": {"topic": "/other", "min_score": 0.1}}
+    file = tmp_path / "mine.yaml"
+    file.write_text(json.dumps({name: {"ros__parameters": values} for name, values in sections.items()}))
     arguments = "topic:=/cam", "namespace:=robot", "device:=cpu", "model:=action", f"params_file:={file}"
-    with launched(tmp_path, *arguments, namespace="/robot") as client:
+    more = "min_score:=0.9", "find_people:=false", "crop_max:=[9, 9.5, 9]", "max_peple:=2"
+    with launched(tmp_path, *arguments, *more, namespace="/robot") as client:
         client.connect(PointCloud2, "/cam").publish(serialised(stamped(cut_out())[0]))
         client.wait(lambda: client.heard["people"], "a step")
         assert "min_points = 99999" in client.status()[0]
+        score, people, crop = parameter_values(client, "/robot/action", "min_score", "find_people", "crop_max")
+    assert (score, people, list(crop)) == (0.9, False, [9, 9.5, 9])
+    assert "no argument 'max_peple'. Did you mean 'max_people'?" in (tmp_path / "log").read_text()
+
+
+PARENT = """
+launch:
+- arg: {{name: model, default: action}}
+- set_parameter: {{name: mode, value: mapping}}
+- set_parameter: {{name: max_range, value: "7.0"}}
+- push_ros_namespace: {{namespace: fleet}}
+- include:
+    file: $(find-pkg-share pst_perception)/launch/action.launch.py
+    arg: [{{name: bag, value: "{bag}"}}, {{name: min_points, value: "90"}}]
+- include:
+    file: $(find-pkg-share pst_perception)/launch/flow.launch.py
+    arg: [{{name: namespace, value: lidar}}, {{name: topic, value: /scans}}]
+- arg: {{name: rviz, default: own}}
+- log: {{message: "The parent has $(var model) and $(var rviz)."}}
+"""
+
+
+@needs_launch
+def test_two_launch_files_in_a_robots_own(tmp_path):
+    """The bag is of two robots. The camera is upside down, which only its own robot's tf says."""
+    with write_bag(tmp_path / "bag") as write:
+        write("/robot1/tf_static", START, transform("base_link", "camera", 0, rotation=(0.5, 0.5, 0.5, 0.5)))
+        write("/tf_static", START, transform("base_link", "camera", 0))
+        for cloud in stamped((frame * np.float32([-1, -1, 1]) for frame in cut_out()), frame_id="camera"):
+            write("/robot1/points", cloud.stamp + SECOND // 2, cloud.to_message())
+    (tmp_path / "robot.launch.yaml").write_text(PARENT.format(bag=tmp_path / "bag"))
+    with launched(tmp_path, namespace="/fleet/pst", file="robot.launch.yaml") as client:
+        live = client.node.create_publisher(PointCloud2, "/live_camera", 10)
+        client.wait(lambda: client.heard["action_event"], "an event", START_UP)
+        assert not live.get_subscription_count()
+        names = "model", "min_points", "max_range", "use_sim_time"
+        assert parameter_values(client, "/fleet/pst/action", *names) == ["action", 90, 7, True]
+        assert parameter_values(client, "/fleet/lidar/flow", *names) == ["lidar-flow", 200, 7, False]
+    assert client.heard["action_event"][0].label == "side_kick"
+    assert "The parent has action and own." in (tmp_path / "log").read_text()
+
+
+@needs_launch
+@pytest.mark.parametrize("task", NODE_SETTINGS)
+def test_every_parameter_is_a_launch_argument_without_torch(task):
+    script = (
+        "import sys; sys.modules |= dict.fromkeys(['torch', 'pydantic', 'rosbags']); "
+        "from pst_perception.ros.launching import describe; "
+        f"print(*(one.name for one in describe('{task}').get_launch_arguments()))"
+    )
+    names = subprocess.check_output([sys.executable, "-c", script], text=True, cwd="/").split()
+    assert set(names) > set(NODE_SETTINGS[task].model_fields)
 
 
 @needs_launch

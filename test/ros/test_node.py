@@ -19,6 +19,7 @@ from nav_msgs.msg import Odometry
 from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
+from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import PointCloud2, PointField
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
@@ -27,6 +28,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from pst_perception import ops
 from pst_perception.clouds import wire
 from pst_perception.clouds.cloud import Cloud
+from pst_perception.clouds.sampling import OPTICAL_TO_BODY
 from pst_perception.data import scenes
 from pst_perception.data.bags import write_bag
 from pst_perception.datasets import msr
@@ -154,11 +156,47 @@ def test_the_subscription_follows_publishers_that_come_and_go(start):
         (subscription,) = client.node.get_subscriptions_info_by_topic("/points")
         assert subscription.qos_profile.reliability == publisher.qos_profile.reliability
         if number == 0:
-            says(client, "large clouds")
+            says(client, "no cloud comes. Check that the sensor is sending. If it is, its clouds may be too large")
+            assert client.status(0)[1]["lost in transport"] == "unknown"
         send(client, publisher, stamped(cut_out()[:3], start=START * (number + 1)))
         assert "window is filling" in client.status()[0]
+        if number == 0:
+            says(client, "no cloud comes")
+            assert "large" not in client.status(0)[0]
         client.node.destroy_publisher(publisher)
         says(client, "no publisher")
+
+
+def test_auto_finds_the_sensor_and_its_robots_tf(start, tmp_path):
+    client, name = start(topic="auto", wheel_radius=0.1), "/robot1/points"
+    for topic in ("input_points", "activations"):
+        client.listen(PointCloud2, f"/pst/{topic}")
+    client.listen(TFMessage, "/pst/view_transform_static", LATCHED)
+    mounts = {"/robot1": (0.5, 0.5, 0.5, 0.5), "/robot2": (0, 0, 0, 1), "": (0, 0, 0, 1)}  # Ours is upside down.
+    for robot, mount in mounts.items():
+        static = client.node.create_publisher(TFMessage, f"{robot}/tf_static", LATCHED)
+        static.publish(wire.encode(transform("r/odom", "camera", 0, (0, 0, 1), mount)))
+    other = client.node.create_publisher(PointCloud2, "/robot2/points", 10)
+    publisher = client.node.create_publisher(PointCloud2, name, 10)
+    client.status(3)
+    assert client.status()[0].endswith(f"Set the parameter topic to one of: {name}, /robot2/points")
+
+    client.node.destroy_publisher(other)
+    client.wait(publisher.get_subscription_count, "the subscription")
+    client.status(2)
+    send(client, publisher, stamped((frame * np.float32([-1, -1, 1]) for frame in cut_out()), frame_id="camera"))
+    assert [(event.source, event.label) for event in client.heard["action_event"]] == [(name, "side_kick")]
+    assert "no such parameters: wheel_radius" in (tmp_path / "node.log").read_text()
+
+    # What RViz shows: the person stands upright, ahead of the sensor.
+    (view,) = client.heard["view_transform_static"][-1].transforms
+    assert (view.header.frame_id, view.child_frame_id) == ("pst_view", "camera")
+    turn = Rotation.from_quat([getattr(view.transform.rotation, part) for part in "xyzw"])
+    shown = turn.apply(Cloud.from_message(client.heard["input_points"][-1]).xyz())
+    np.testing.assert_allclose(shown.mean(0), OPTICAL_TO_BODY @ cut_out()[-1].mean(0), atol=0.01)
+
+    usual = client.node.create_publisher(PointCloud2, "/camera/depth/color/points", 10)
+    client.wait(lambda: usual.get_subscription_count() and not publisher.get_subscription_count(), "the usual topic")
 
 
 def test_incompatible_qos_is_named(start):
@@ -184,7 +222,7 @@ def test_under_overload_the_queue_is_bounded_and_the_newest_result_wins(start):
     assert len(people) < len(clouds)
 
 
-def test_lifecycle_reset_and_thresholds(start):
+def test_lifecycle_reset_and_thresholds(start, tmp_path):
     client, clouds = start(autostart=False), stamped(cut_out())
 
     def change(transition):
@@ -197,6 +235,8 @@ def test_lifecycle_reset_and_thresholds(start):
     assert "isn't active" in client.status()[0]
     assert change(Transition.TRANSITION_CONFIGURE)
     assert change(Transition.TRANSITION_ACTIVATE)
+    assert not change(Transition.TRANSITION_CONFIGURE)
+    assert "the node is active, and allows deactivate" in (tmp_path / "node.log").read_text()
     publisher = client.connect(PointCloud2, "/points")
     send(client, publisher, clouds[:38])
     assert labels(client, "action")[-1] == "side_kick"
@@ -223,18 +263,22 @@ def test_lifecycle_reset_and_thresholds(start):
     assert client.heard["people"][-1].people[0].track == 3
 
 
-def test_several_topics_are_separate_streams(start):
+def test_several_topics_and_frames_are_separate_streams(start):
     client = start(topic="/front,/rear")
     publishers = {name: client.connect(PointCloud2, name) for name in ("/front", "/rear")}
-    for front, rear in zip(
-        stamped(cut_out("bend")), stamped(cut_out() + cut_out()[-15:], start=2 * START), strict=False
-    ):
-        for name, cloud in (("/front", front), ("/rear", rear)):
+    kick = cut_out() + cut_out()[-15:]
+    sensors = stamped(cut_out("bend")), stamped(kick, start=2 * START), stamped(kick, frame_id="side_optical")
+    for clouds in zip(*sensors, strict=False):
+        for name, cloud in zip(("/front", "/rear", "/front"), clouds, strict=True):
             count = len(client.heard["people"])
             publishers[name].publish(serialised(cloud))
             client.wait(lambda n=count: len(client.heard["people"]) > n, "a step")
     client.status()
-    assert {one.source: one.label for one in client.heard["action_event"]} == {"/front": "bend", "/rear": "side_kick"}
+    assert {(one.source, one.header.frame_id, one.track): one.label for one in client.heard["action_event"]} == {
+        ("/front", OPTICAL, 1): "bend",
+        ("/front", "side_optical", 2): "side_kick",
+        ("/rear", OPTICAL, 1): "side_kick",
+    }
     assert [status.name for status in client.heard["diagnostics"][-1].status] == ["pst: /front", "pst: /rear"]
 
 
