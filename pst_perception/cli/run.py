@@ -30,7 +30,7 @@ def run(
     source = Bag(bag)
     for path, other in ((output, jsonl), (jsonl, output)):
         if path:
-            check_output(path, force, [source.path, other, params_file, o.model_file(model)])
+            check_output(path, force, [source.path, other, *o.input_files(model, params_file, param)])
     parameters = o.read_parameters(params_file, param)
     if topic is None and parameters.get("topic") in source.of_kind(CLOUD):
         topic = parameters["topic"]
