@@ -106,3 +106,19 @@ def test_files_that_parameters_name_are_inputs(tmp_path, monkeypatch):
     for output in (file, SHIPPED / "action.safetensors", *(tmp_path / name for name in "abc")):
         with pytest.raises(PstError, match="overlaps"):
             check_output(output, True, inputs)
+
+
+@pytest.mark.parametrize(("command", "option"), [("run", "--jsonl"), ("eval", "--json"), ("view", "-o")])
+def test_no_command_replaces_a_model_that_a_parameter_names(tmp_path, bag, command, option):
+    mine = shutil.copy(SHIPPED / "action.safetensors", tmp_path / "mine.safetensors")
+    with pytest.raises(PstError, match="overlaps"):
+        pst(command, bag, "-p", f"model:={mine}", option, mine, "--force")
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "checkpoint-3.safetensors"])
+def test_training_keeps_the_models_that_it_reads(tmp_path, bag, name):
+    (tmp_path / "run").mkdir()
+    mine = shutil.copy(SHIPPED / "action.safetensors", tmp_path / "run" / name)
+    for option in (["--set", f"start_from={mine}"], ["-p", f"people_model:={mine}"]):
+        with pytest.raises(PstError, match="overlaps"):
+            pst("train", "action-finetune", "--data", bag, "-o", tmp_path / "run", "--force", *option)

@@ -12,7 +12,7 @@ from pst_perception.data.stamps import find_stray, stamp_range
 from pst_perception.data.truth import bag_spans
 from pst_perception.errors import PstError
 
-from helpers import OPTICAL
+from helpers import OPTICAL, pst
 
 WALL_CLOCK = 1.7e9
 ELAPSED = np.arange(121) / 10
@@ -92,3 +92,10 @@ def test_one_file_for_several_bags_has_stamps(tmp_path):
     for header in ("start,end", "start_elapsed,end_elapsed"):
         with pytest.raises(PstError, match="once for each bag"):
             place(tmp_path, bags, header)
+
+
+def test_view_counts_from_the_same_first_cloud(tmp_path):
+    stamps = WALL_CLOCK + ELAPSED
+    stamps[60] = 1234
+    with pytest.raises(PstError, match=r"the bag lasts 12\.00 s"):
+        pst("view", bag_of(tmp_path / "bag", stamps).path, "--start", 20, "-o", tmp_path / "sheet.png")

@@ -42,7 +42,7 @@ def evaluate(
     html = report / "index.html" if report else None
     for path, other in ((json_file, html), (html, json_file)):
         if path:
-            check_output(path, force, [data, labels, other, params_file, o.model_file(model)])
+            check_output(path, force, [data, labels, other, *o.input_files(model, params_file, param)])
     in_rooms = rooms.is_dataset(data)
     bag = None if in_rooms or datasets.has_videos(data) or datasets.has_drives(data) else Bag(data)
     parameters = o.read_parameters(params_file, param)

@@ -51,8 +51,11 @@ def train(
     node = "action" if recipe.model.task == "people" else recipe.model.task
     settings = NODE_SETTINGS[node].parse(o.read_parameters(params_file, param))
     weights, history, page = (output / name for name in ("model.safetensors", "training.json", "report.html"))
+    inputs = [*data, *(labels or ()), o.model_file(config), *o.input_files(recipe.start_from, params_file, param)]
     for path in (weights, history, page):
-        check_output(path, force, [*data, *(labels or ()), o.model_file(recipe.start_from)])
+        check_output(path, force, inputs)
+    for path in output.glob("checkpoint-*.safetensors"):  # They are deleted, at the latest when the run ends.
+        check_output(path, True, inputs)
     stale = [] if resume else sorted(output.glob("checkpoint-*.safetensors"))
     if stale and not force:
         raise PstError(f"{output} holds an unfinished run. Pass --resume to go on with it, or --force to start again.")

@@ -48,7 +48,8 @@ def view(
     from pst_perception.clouds.poses import Poses
     from pst_perception.clouds.wire import SECOND
     from pst_perception.data.bags import Bag
-    from pst_perception.data.replay import replay, stamp_range
+    from pst_perception.data.replay import replay
+    from pst_perception.data.stamps import stamp_range
     from pst_perception.pictures import draw, features, recordings
     from pst_perception.pictures.scans import scan_figure
     from pst_perception.stream.health import Health
@@ -56,7 +57,7 @@ def view(
 
     source, output = Bag(bag), output or Path(f"{show.value}.{'gif' if show is Show.animation else 'png'}")
     topic = source.cloud_topic(topic)
-    check_output(output, force, [source.path, labels, params_file, o.model_file(model)])
+    check_output(output, force, [source.path, labels, *o.input_files(model, params_file, param)])
     first, last = stamp_range(source, topic)
     begin, stop = first + start, last if end is None else min(first + end, last)
     if begin > stop:

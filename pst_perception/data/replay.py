@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -96,17 +96,6 @@ def feed(items: Iterable[Cloud | Scan], stream: Stream[Result]) -> Iterator[Resu
     yield from stream.finish()
     if not stream.health.counts["used"]:
         raise PstError(f"no cloud could be used: {stream.health.status}")
-
-
-def stamp_range(bag: Bag, topic: str) -> tuple[float, float]:
-    """The first and the last of the clouds' stamps, in seconds."""
-    stamps = []
-    for record in bag.read([topic]):
-        with suppress(PstError):  # A replay will count it.
-            stamps.append(Cloud.from_bytes(record.raw).stamp or record.time)
-    if not stamps:
-        raise PstError(f"{bag.path} has no usable cloud on {topic}")
-    return min(stamps) / wire.SECOND, max(stamps) / wire.SECOND
 
 
 @contextmanager

@@ -1,14 +1,13 @@
 """Choosing between the GPU and the CPU, and checking the kernels on either."""
 
 import logging
-import sys
 from contextlib import nullcontext
 from typing import Literal
 
 import torch
 
 from pst_perception import ops
-from pst_perception.errors import PstError
+from pst_perception.errors import PstError, pip_command
 
 Device = Literal["auto", "cuda", "cpu"]
 log = logging.getLogger(__name__)
@@ -24,7 +23,7 @@ def cuda_problem() -> str | None:
         ops.farthest_points(torch.zeros(1, 1, 3, device="cuda"), 1).cpu()
     except ImportError:
         package = f"cupy-cuda{torch.version.cuda.split('.')[0]}x"
-        return f"CuPy can't be imported; run: {sys.executable} -m pip install {package}"
+        return f"CuPy can't be imported; run: {pip_command(package)}"
     except Exception as error:  # CuPy, NVRTC and the driver each raise their own.
         return f"the CUDA kernels don't run: {error}"
     return None
