@@ -29,6 +29,9 @@
     # The tf frame, with z up, that windows are held in. `auto` takes odom, base_footprint or base_link, also
     # with a prefix, if tf links the cloud to one; `none` ignores poses.
     fixed_frame: "auto"
+    # The sensor's tf frame, for clouds that come in another, such as odom. `auto` takes the only camera or
+    # LiDAR in tf.
+    sensor_frame: "auto"
     # The tf topic; static transforms come on its name plus `_static`. `auto` takes that of the nearest
     # namespace around the cloud topic.
     tf_topic: "auto"

@@ -93,7 +93,7 @@ def test_synthias_road_lies_below_the_camera_and_nothing_is_mirrored(synthia):
     offsets = np.array([[0, 1.5, 0], [1, 0, 0], [0, 0, 1]])  # The first is the road: y points down in the files.
     path = synthia / "SYNTHIA-SEQS-01-DAWN-000500.npz"
     np.savez(path, pc=centre + offsets, rgb=np.zeros((3, 3)), semantic=np.array([3, 2, 2]), center=centre)
-    ((cloud, pose),) = sets.find_drives(synthia, "test")[1][1].scans()
+    ((cloud, pose),) = datasets.find_drives(synthia, "test")[1][1].scans()
     assert_allclose(cloud.xyz()[0], [0, 0, -1.5])
     assert pose[2, 3] == 2
     assert np.linalg.det(cloud.xyz()) == pytest.approx(np.linalg.det(offsets))
@@ -105,7 +105,7 @@ def test_synthia_trains_on_meteornets_trainval_list(synthia):
         (synthia / f"{name}_raw.txt").write_text("".join(lines))
     (synthia / "download_list.txt").write_text("SYNTHIA-SEQS-01-DAWN.rar\n")
     for split, expected in {"train": [418, 419], "test": [500], "all": [418, 419, 500]}.items():
-        drives = sets.find_drives(synthia, split)[1]
+        drives = datasets.find_drives(synthia, split)[1]
         assert [int(path.stem[-6:]) for one in drives for path in one.files] == expected
 
 

@@ -1,5 +1,5 @@
 from enum import Enum
-from itertools import islice, takewhile
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -45,15 +45,12 @@ def view(
     force: o.ForceOption = False,
 ) -> None:
     """Draw a recording."""
-    from pst_perception.clouds.poses import Poses
     from pst_perception.clouds.wire import SECOND
     from pst_perception.data.bags import Bag
     from pst_perception.data.replay import replay
     from pst_perception.data.stamps import stamp_range
     from pst_perception.pictures import draw, features, recordings
     from pst_perception.pictures.scans import scan_figure
-    from pst_perception.stream.health import Health
-    from pst_perception.stream.intake import Intake
 
     source, output = Bag(bag), output or Path(f"{show.value}.{'gif' if show is Show.animation else 'png'}")
     topic = source.cloud_topic(topic)
@@ -72,10 +69,8 @@ def view(
     action = stream.model.info.task == "action"
     if show in (Show.people, Show.activations, Show.tsne) and not action:
         raise PstError(f"--show {show.value} is for action models")
-    intake = Intake(1, stream.settings.model_copy(update={"fixed_frame": "none"}), Poses(), Health())
-    shots = recordings.shots(source, topic, intake, begin, stop, every)
-    replayed = takewhile(lambda step: step.stamp / SECOND <= stop, replay(source, topic, stream))
-    steps = (step for step in replayed if step.stamp / SECOND >= begin)
+    shots = recordings.shots(source, topic, stream, begin, stop, every)
+    steps = recordings.between(replay(source, topic, stream), begin, stop)
     if show is Show.sheet:
         draw.save_png(recordings.contact_sheet(shots, first), output)
     elif show is Show.people:

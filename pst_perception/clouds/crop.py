@@ -7,8 +7,12 @@ MILLIMETRES = 250  # No sensor sees most of its points this many metres away.
 
 
 @njit(cache=True, nogil=True)
-def crop(xyz: np.ndarray, scale: float, ranges: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
-    """The valid points within `ranges` (2,) and `box` (2, 3), scaled; their numbers; and whether most lie too far.
+def crop(
+    xyz: np.ndarray, scale: float, origin: np.ndarray, ranges: np.ndarray, box: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The valid points within `ranges` (2,) and `box` (2, 3); their numbers; and whether most lie too far.
+
+    Points are scaled, and then taken from `origin` (3,).
 
     Drivers mark a missing return with NaN, infinity or (0, 0, 0), whatever `is_dense` says.
     """
@@ -17,8 +21,10 @@ def crop(xyz: np.ndarray, scale: float, ranges: np.ndarray, box: np.ndarray) -> 
     (x0, y0, z0), (x1, y1, z1), (near, reach) = box[0], box[1], ranges * ranges
     for i in range(len(xyz)):
         x, y, z = xyz[i, 0] * scale, xyz[i, 1] * scale, xyz[i, 2] * scale
+        returned = (x != 0) | (y != 0) | (z != 0)
+        x, y, z = x - origin[0], y - origin[1], z - origin[2]
         squared = x * x + y * y + z * z
-        real = (squared > 0) & (squared < np.inf)
+        real = returned & (squared > 0) & (squared < np.inf)
         valid += real
         far += real & (squared > MILLIMETRES**2)
         points[count, 0], points[count, 1], points[count, 2], kept[count] = x, y, z, i

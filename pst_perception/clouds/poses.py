@@ -76,6 +76,15 @@ class Poses:
         with self._lock:
             return self._linked(target, source)
 
+    def frames(self) -> list[str]:
+        """All that have a parent, by name."""
+        with self._lock:
+            return sorted(self._links)
+
+    def below(self, frame: str) -> list[str]:
+        with self._lock:
+            return [child for child in self._links if frame.lstrip("/") in self._ancestors(child)[1:]]
+
     def fixed_frame(self, source: str) -> str | None:
         """The odometry's frame, or else the odom, base_footprint or base_link of the robot that carries `source`."""
         with self._lock:

@@ -17,12 +17,6 @@ def sample_points(points: np.ndarray, count: int, seed: int) -> np.ndarray:
     return points.take(sample_order(len(points), count, seed), 0)
 
 
-def heading(pose: np.ndarray, frame_id: str) -> float:
-    """Where the sensor faces, as an angle about the fixed frame's z."""
-    x, y, _ = pose[:3, 2 if "optical" in frame_id or abs(pose[2, 0]) > 0.9 else 0]
-    return float(np.arctan2(y, x))
-
-
 def turn(points: Tensor, angle: Tensor, axes: tuple[int, int] = (0, 1)) -> Tensor:
     """Points (..., 3) turned by `angle` (...), from the first of `axes` toward the second."""
     parts, (a, b) = list(points.unbind(-1)), axes

@@ -1,6 +1,6 @@
 """A person in one frame, and how their points are brought into an action network's axes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -22,6 +22,12 @@ class Person:
     @property
     def cloud_points(self) -> np.ndarray:
         return self.points @ self.to_cloud[:3, :3].T + self.to_cloud[:3, 3]
+
+    def moved(self, shift: np.ndarray) -> "Person":
+        """In a frame in which everything lies at `shift` (3,) more."""
+        to_cloud = self.to_cloud.copy()
+        to_cloud[:3, 3] += shift
+        return replace(self, center=self.center + shift, to_cloud=to_cloud)
 
 
 class Normaliser:

@@ -2,36 +2,75 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import product
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from pst_perception.clouds.cloud import Cloud
 from pst_perception.clouds.wire import SECOND
 from pst_perception.data.bags import Bag
+from pst_perception.data.replay import replay
 from pst_perception.errors import PstError
 from pst_perception.pictures import draw
-from pst_perception.stream.intake import Frame, Intake
-from pst_perception.stream.pacing import Slot
-from pst_perception.stream.results import Step
+from pst_perception.stream.base import Stream
+from pst_perception.stream.intake import Frame, Reading
+from pst_perception.stream.results import PointStep, Step
 
-Shot = tuple[int, np.ndarray, np.ndarray]  # A stamp, the points with x ahead and z up, and the rotation to those axes
 SHEET_INCHES, CAPTION_INCHES = 15, 0.24
+SHOT_POINTS = 80_000
+PAST_THE_END = 3  # Results in a row. One alone may have a stray stamp.
 
 
-def shots(bag: Bag, topic: str, intake: Intake, start: float, end: float, every: float) -> Iterator[Shot]:
-    """A cloud for each `every` seconds between two stamps."""
+class Shot(NamedTuple):
+    stamp: int
+    reading: Reading
+
+    @property
+    def points(self) -> np.ndarray:
+        """From the sensor, with x ahead and z up."""
+        return self.reading.points @ self.reading.view_rotation.T
+
+    def in_view(self, points: np.ndarray) -> np.ndarray:
+        """Points of the cloud's frame, likewise."""
+        return (points - self.reading.origin) @ self.reading.view_rotation.T
+
+
+class Shooting(Stream[Shot]):
+    """Reads clouds as a node does, and runs no model."""
+
+    def _take(self, frame: Frame) -> list[Shot]:
+        return [Shot(frame.cloud.stamp, self.intake.read(frame, SHOT_POINTS))]
+
+    def warm_up(self) -> None:
+        self.intake.warm_up()
+
+    def finish(self) -> list[Shot]:
+        return []
+
+    abandon = _infer = finish
+
+
+Stamped = TypeVar("Stamped", Shot, Step, PointStep)
+
+
+def between(results: Iterable[Stamped], start: float, end: float) -> Iterator[Stamped]:
+    """Those between two stamps, in seconds. What comes after them isn't computed."""
+    late = 0
+    for result in results:
+        late = late + 1 if result.stamp / SECOND > end else 0
+        if late == PAST_THE_END:
+            return
+        if start <= result.stamp / SECOND <= end:
+            yield result
+
+
+def shots(bag: Bag, topic: str, like: Stream[Any], start: float, end: float, every: float) -> Iterator[Shot]:
+    """A cloud for each `every` seconds between two stamps, read as the stream `like` reads it."""
     due = start
-    for record in bag.read([topic]):
-        try:
-            cloud = Cloud.from_bytes(record.raw)
-            stamp = cloud.stamp or record.time
-            if due - 1e-3 <= stamp / SECOND <= end:
-                points, _, _, pose = intake.read(Frame(cloud, Slot(0, 0), 0), 80_000)
-                due += every * (1 + (stamp / SECOND + 1e-3 - due) // every)
-                yield stamp, points @ pose[:3, :3].T, pose[:3, :3]
-        except PstError as error:
-            intake.health.refuse(error)
+    for shot in between(replay(bag, topic, Shooting(like.model, like.settings, None)), start - 1e-3, end):
+        if (overdue := shot.stamp / SECOND + 1e-3 - due) >= 0:
+            due += every * (1 + overdue // every)
+            yield shot
     if due == start:
         raise PstError(f"{bag.path} has no usable cloud in that time")
 
@@ -39,20 +78,20 @@ def shots(bag: Bag, topic: str, intake: Intake, start: float, end: float, every:
 def contact_sheet(taken: Iterable[Shot], first: float) -> Figure:
     """`first` is the bag's first stamp."""
     tiles, view = [], None
-    for stamp, points, _ in taken:
-        view = view or draw.FrontView.of(points, 160)
-        tiles.append((f"{stamp / SECOND - first:.2f}", view.image(points)))
+    for shot in taken:
+        view = view or draw.FrontView.of(shot.points, 160)
+        tiles.append((f"{shot.stamp / SECOND - first:.2f}", view.image(shot.points)))
     return _sheet(tiles, first, columns=10)
 
 
 def people_sheet(taken: Iterable[Shot], steps: Iterable[Step], first: float) -> Figure:
     """A contact sheet with each person's points in their track's colour."""
     tiles, view = [], None
-    for (stamp, points, turn), step, _ in _with_results(taken, steps):
-        view = view or draw.FrontView.of(points, 320)
-        tracks = ", ".join(str(one.track) for one in sorted(step.people, key=lambda one: -(turn @ one.center)[1]))
-        title = f"{stamp / SECOND - first:.2f}   tracks: {tracks or 'none'}"
-        tiles.append((title, view.masks(points, _masks(step, turn))))
+    for shot, step, _ in _with_results(taken, steps):
+        view = view or draw.FrontView.of(shot.points, 320)
+        tracks = ", ".join(str(one.track) for one in sorted(step.people, key=lambda one: -shot.in_view(one.center)[1]))
+        title = f"{shot.stamp / SECOND - first:.2f}   tracks: {tracks or 'none'}"
+        tiles.append((title, view.masks(shot.points, _masks(step, shot))))
     return _sheet(tiles, first, columns=5)
 
 
@@ -75,13 +114,16 @@ def box(view: draw.FrontView, centre: np.ndarray, size: np.ndarray) -> np.ndarra
 
 def action_frames(taken: Iterable[Shot], steps: Iterable[Step], first: float) -> Iterator[Figure]:
     view = None
-    for (stamp, points, turn), step, labels in _with_results(taken, steps):
-        view = view or draw.FrontView.of(points, 480)
+    for shot, step, labels in _with_results(taken, steps):
+        view = view or draw.FrontView.of(shot.points, 480)
         boxes = [
-            (box(view, turn @ one.center, turn @ one.size), f"{one.track}: {labels.get(one.track, '…')}")
+            (
+                box(view, shot.in_view(one.center), shot.reading.view_rotation @ one.size),
+                f"{one.track}: {labels.get(one.track, '…')}",
+            )
             for one in step.people
         ]
-        yield draw.annotated(view.masks(points, _masks(step, turn)), f"{stamp / SECOND - first:.1f} s", boxes)
+        yield draw.annotated(view.masks(shot.points, _masks(step, shot)), f"{shot.stamp / SECOND - first:.1f} s", boxes)
 
 
 def _with_results(taken: Iterable[Shot], steps: Iterable[Step]) -> Iterator[tuple[Shot, Step, dict[int, str]]]:
@@ -89,11 +131,11 @@ def _with_results(taken: Iterable[Shot], steps: Iterable[Step]) -> Iterator[tupl
     steps, step = iter(steps), Step(-1, "", np.zeros(3))
     labels: dict[int, str] = {}
     for shot in taken:
-        while step.stamp < shot[0] and (following := next(steps, None)):
+        while step.stamp < shot.stamp and (following := next(steps, None)):
             step = following
             labels |= {one.person.track: f"{one.label} {one.score:.2f}" for one in step.predictions}
         yield shot, step, labels
 
 
-def _masks(step: Step, turn: np.ndarray) -> dict[int, np.ndarray]:
-    return {one.track: one.cloud_points @ turn.T for one in step.people}
+def _masks(step: Step, shot: Shot) -> dict[int, np.ndarray]:
+    return {one.track: shot.in_view(one.cloud_points) for one in step.people}

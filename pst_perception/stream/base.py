@@ -68,10 +68,7 @@ class Stream(ABC, Generic[Result]):
         A window that is cut short when it has hardly begun gets no result.
         """
         last, results = self._last, []
-        if last and (
-            (frame.slot.epoch, frame.fixed_frame) != (last.slot.epoch, last.fixed_frame)
-            or self._too_long(frame.slot.index - last.slot.index)
-        ):
+        if self._breaks(frame):
             self.health.count("restarts")
             results = self.abandon() if self.restarts.brief else self.finish()
             last = None
@@ -79,6 +76,13 @@ class Stream(ABC, Generic[Result]):
         self.health.note_restarts(frame.cloud.frame_id, self.restarts.problem)
         self._last = frame
         return results
+
+    def _breaks(self, frame: Frame) -> bool:
+        last = self._last
+        return last is not None and (
+            (frame.slot.epoch, frame.fixed_frame) != (last.slot.epoch, last.fixed_frame)
+            or self._too_long(frame.slot.index - last.slot.index)
+        )
 
     def _too_long(self, slots: int) -> bool:
         return slots > self.settings.max_gap * self.model.info.rate + 2

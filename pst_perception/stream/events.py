@@ -6,6 +6,7 @@ import numpy as np
 
 from pst_perception.clouds.wire import SECOND
 from pst_perception.stream.results import Event, Prediction
+from pst_perception.stream.specs import IDLE
 
 ACTIVE = 0.5  # The probability of some action from which a window joins an episode
 PAUSE = 0.3 * SECOND  # Without such a window, the episode is over.
@@ -23,9 +24,20 @@ class EventDetector:
         self.stretch: list[Prediction] = []
         self.last_active = 0
         self.announced: str | None = None
+        self.muted = False  # Until the next pause
+        self.at_rest = False  # Whether the last window was idle
+
+    def mute(self) -> None:
+        """A part of this episode is missing, so it isn't judged."""
+        self.stretch = []
+        self.muted = True
 
     def update(self, prediction: Prediction, activity: float, threshold: float) -> list[Event]:
         now = prediction.stamp
+        self.at_rest = prediction.label == IDLE
+        if self.muted:
+            self.muted = activity >= ACTIVE
+            return []
         if activity >= ACTIVE:
             self.stretch.append(prediction)
             self.last_active = now

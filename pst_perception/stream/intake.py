@@ -7,14 +7,27 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from pst_perception.clouds.axes import (
+    Axes,
+    guess_axes,
+    heading,
+    is_base_frame,
+    is_world_frame,
+    mislabelling,
+    mount,
+    only_sensor,
+)
 from pst_perception.clouds.cloud import MAX_POINTS, Cloud
 from pst_perception.clouds.crop import crop
 from pst_perception.clouds.poses import Poses
-from pst_perception.clouds.sampling import OPTICAL_TO_BODY
 from pst_perception.errors import PstError
 from pst_perception.stream.health import Health
 from pst_perception.stream.pacing import Pacer, Slot
 from pst_perception.stream.settings import InputSettings
+
+MIN_POINTS_FOR_AXES = 50
+NO_LIMIT_M = 300  # A side of the crop box this far out, as by default, moves with the sensor.
+FARTHEST_ORIGIN_M = 20_000  # There, float32 has steps of 2 mm.
 
 
 @dataclass
@@ -29,10 +42,22 @@ class Frame:
 
 
 class Reading(NamedTuple):
-    points: np.ndarray  # (M, 3): the valid ones inside the crop, in metres along the cloud's axes
+    points: np.ndarray  # (M, 3): the valid ones inside the crop, in metres from the sensor along the cloud's axes
     kept: np.ndarray  # (M,): their numbers in `xyz`
     xyz: np.ndarray  # (N, 3): all that were looked at, as the cloud has them
-    pose: np.ndarray  # (4, 4): of the cloud in the fixed frame, or else its mount
+    pose: np.ndarray  # (4, 4): of `points` in the fixed frame, or else their mount
+    heading: float  # Where the sensor faces, as an angle about that frame's z
+    origin: np.ndarray  # (3,): the sensor's place in the cloud's frame
+
+    @property
+    def view_rotation(self) -> np.ndarray:
+        """From the cloud's axes to those with x ahead of the sensor and z up."""
+        return Rotation.from_euler("z", -self.heading).as_matrix() @ self.pose[:3, :3]
+
+
+class _Sensor(NamedTuple):
+    frame_id: str
+    pose: np.ndarray  # (4, 4), in the cloud's frame
 
 
 class Intake:
@@ -42,10 +67,10 @@ class Intake:
         self.settings, self.poses, self.health = settings, poses, health
         self.pacer = Pacer(rate, settings.max_gap)
         self.newest: tuple[Cloud, Reading] | None = None  # For display
-        self._axes: tuple[int, np.ndarray] | None = None  # An epoch, and the mount that holds for it
+        self._axes: tuple[int, Axes] | None = None  # An epoch, and the axes that hold for it
 
     def warm_up(self) -> None:
-        crop(np.ones((3, 2), np.float32).T, 1.0, np.ones(2), np.ones((2, 3)))
+        crop(np.ones((3, 2), np.float32).T, 1.0, np.zeros(3, np.float32), np.ones(2), np.ones((2, 3)))
 
     def admit(self, message: Cloud | bytes | memoryview, arrival: int) -> Frame | None:
         """The frame, or None if it is skipped, dropped or refused. `arrival` stands in for a zero stamp."""
@@ -69,7 +94,13 @@ class Intake:
         return frame
 
     def find_pose(self, frame: Frame) -> bool:
-        """Look for the frame's pose. False means that it needs one which hasn't come."""
+        """Look for the frame's pose, and its sensor's. False means that it needs one which hasn't come."""
+        if not self._find_cloud_pose(frame):
+            return False
+        name, cloud = self._sensor_frame(frame), frame.cloud
+        return name == cloud.frame_id or bool(name and self.poses.lookup(cloud.frame_id, name, cloud.stamp) is not None)
+
+    def _find_cloud_pose(self, frame: Frame) -> bool:
         source, wanted = frame.cloud.frame_id, self.settings.fixed_frame
         if frame.pose is not None or wanted == "none":
             return True
@@ -101,37 +132,73 @@ class Intake:
         return reading
 
     def _read(self, frame: Frame, limit: int) -> Reading:
-        settings, source = self.settings, frame.cloud.frame_id
-        if not self.find_pose(frame):
+        settings = self.settings
+        if not self._find_cloud_pose(frame):
             raise PstError(self._why_no_pose(frame))
+        sensor = self._sensor(frame)
+        origin = np.zeros(3, np.float32) if sensor is None else sensor.pose[:3, 3].astype(np.float32)
         xyz, box = frame.cloud.xyz(limit), np.array([settings.crop_min, settings.crop_max])
-        points, kept, too_far = crop(xyz, settings.scale, np.array([settings.min_range, settings.max_range]), box)
+        ranges = np.array([settings.min_range, settings.max_range])
+        points, kept, too_far = crop(xyz, settings.scale, origin, ranges, box - origin * (np.abs(box) < NO_LIMIT_M))
         if too_far:
-            raise PstError("the cloud seems to be in millimetres. Set the parameter scale to 0.001.")
-        if frame.pose is None:
-            return Reading(points, kept, xyz, self._mount(frame, points))
-        self.health.say(f"Poses of '{source}' are taken in '{frame.fixed_frame}'.", logging.INFO)
-        return Reading(points, kept, xyz, frame.pose)
+            raise PstError(
+                "the cloud seems to be in millimetres. Set the parameter scale to 0.001. "
+                "If it is in a world frame, set sensor_frame instead."
+            )
+        if sensor is None:
+            return Reading(points, kept, xyz, *self._own_pose(frame, points), origin)
+        pose = np.eye(4) if frame.pose is None else frame.pose.copy()
+        facing = heading(pose @ sensor.pose, "optical" if "optical" in sensor.frame_id else "body")
+        pose[:3, 3] += pose[:3, :3] @ origin
+        return Reading(points, kept, xyz, pose, facing, origin)
 
-    def _mount(self, frame: Frame, points: np.ndarray) -> np.ndarray:
-        """The pose that stands in for tf: the sensor is still, and its axes follow a convention."""
+    def _sensor(self, frame: Frame) -> _Sensor | None:
+        """Where the sensor is in the cloud's frame, unless it is that frame's origin."""
+        source, stamp, name = frame.cloud.frame_id, frame.cloud.stamp, self._sensor_frame(frame)
+        if name is None:
+            raise PstError(
+                f"the cloud is in '{source}', which doesn't say where its sensor is. Set the parameter sensor_frame "
+                f"to the sensor's frame in tf, or to '{source}' if the sensor is at its origin."
+            )
+        if name.lstrip("/") == source.lstrip("/"):
+            return None
+        pose = self.poses.lookup(source, name, stamp)
+        if pose is None:
+            raise PstError(f"there is no pose of the sensor '{name}' in '{source}' at the cloud's stamp. Check tf.")
+        if np.linalg.norm(pose[:3, 3]) > FARTHEST_ORIGIN_M:
+            raise PstError(f"the origin of '{source}' is too far away for exact points. Send clouds in a nearer frame.")
+        self.health.say(f"The clouds in '{source}' are taken to be seen from '{name}'.", logging.INFO)
+        return _Sensor(name, pose)
+
+    def _sensor_frame(self, frame: Frame) -> str | None:
+        """A robot's base stands in for a sensor that isn't known. The origin of a world doesn't."""
+        source, stamp = frame.cloud.frame_id, frame.cloud.stamp
+        if self.settings.sensor_frame != "auto":
+            return self.settings.sensor_frame
+        if is_world_frame(source, self.poses):
+            return only_sensor(source, stamp, self.poses)
+        return only_sensor(source, stamp, self.poses) or source if is_base_frame(source) else source
+
+    def _own_pose(self, frame: Frame, points: np.ndarray) -> tuple[np.ndarray, float]:
+        """The pose and the heading of a cloud that is in its sensor's frame."""
+        settings, source, axes = self.settings, frame.cloud.frame_id, self._resolve_axes(frame, points)
+        if frame.pose is None:
+            self.health.say(f"No poses are used: '{source}' is taken to stand still, with {axes} axes.", logging.INFO)
+            return mount(axes, settings.roll, settings.pitch), 0.0
+        self.health.say(f"Poses of '{source}' are taken in '{frame.fixed_frame}'.", logging.INFO)
+        pose = frame.pose.copy()
+        if settings.axes == "auto" and (turn := mislabelling(source, axes, pose)) is not None:
+            self.health.say(f"The points in '{source}' have {axes} axes, unlike that frame in tf. That is corrected.")
+            pose[:3, :3] = pose[:3, :3] @ turn
+        return pose, heading(pose, axes)
+
+    def _resolve_axes(self, frame: Frame, points: np.ndarray) -> Axes:
+        """A guess holds until the stream starts afresh."""
+        if self.settings.axes != "auto":
+            return self.settings.axes
         if self._axes and self._axes[0] == frame.slot.epoch:
             return self._axes[1]
-        settings, source = self.settings, frame.cloud.frame_id
-        axes = settings.axes
-        if axes == "auto":
-            axes = "optical" if "optical" in source or _is_view_along_z(points) else "body"
-        pose = np.eye(4)
-        pose[:3, :3] = Rotation.from_euler("xy", [settings.roll, settings.pitch], degrees=True).as_matrix()
-        if axes == "optical":
-            pose[:3, :3] = pose[:3, :3] @ OPTICAL_TO_BODY
-        if len(points) >= 50:
-            self._axes = frame.slot.epoch, pose
-            self.health.say(f"No poses are used: '{source}' is taken to stand still, with {axes} axes.", logging.INFO)
-        return pose
-
-
-def _is_view_along_z(points: np.ndarray) -> bool:
-    """Some drivers and data sets have optical axes without saying so: all their points lie in a cone about z."""
-    x, y, z = points.T
-    return bool(len(z) and z.min() > 0.2 and np.mean(np.hypot(x, y) < z) > 0.6)
+        axes = guess_axes(frame.cloud.frame_id, points)
+        if len(points) >= MIN_POINTS_FOR_AXES:
+            self._axes = frame.slot.epoch, axes
+        return axes

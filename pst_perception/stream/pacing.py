@@ -22,6 +22,7 @@ class _Grid:
     slot: Slot
     origin: int
     newest: int
+    before: "_Grid | None" = None  # The grid that it cut short, while it has only its first frame
 
 
 class Pacer:
@@ -36,16 +37,23 @@ class Pacer:
         self._grids.clear()
 
     def jumps_back(self, stamp: int, frame_id: str) -> bool:
-        return frame_id in self._grids and stamp < self._grids[frame_id].newest - REORDER
+        grid = self._grids.get(frame_id)
+        return grid is not None and not self._resumes(grid, stamp) and stamp < grid.newest - REORDER
+
+    def _resumes(self, grid: _Grid, stamp: int) -> bool:
+        """Whether `stamp` follows on from before the grid's only frame, whose own stamp was then a stray."""
+        return grid.before is not None and 0 < stamp - grid.before.newest <= self.max_gap * SECOND
 
     def place(self, stamp: int, frame_id: str) -> Slot | Literal["skipped", "dropped"]:
         """A frame is skipped if its slot is taken, and dropped if its stamp repeats or is a little old."""
         grid = self._grids.get(frame_id)
+        if grid and grid.before and self._resumes(grid, stamp):
+            grid = self._grids[frame_id] = grid.before
         if not grid or self.jumps_back(stamp, frame_id) or stamp - grid.newest > self.max_gap * SECOND:
             return self._begin(stamp, frame_id)
         if stamp <= grid.newest:
             return "dropped"
-        grid.newest = stamp
+        grid.newest, grid.before = stamp, None
         index = math.floor((stamp - grid.origin) / SECOND * self.rate + EARLY)
         if index == grid.slot.index:
             return "skipped"
@@ -55,5 +63,7 @@ class Pacer:
     def _begin(self, stamp: int, frame_id: str) -> Slot:
         if frame_id not in self._grids and len(self._grids) == MAX_GRIDS:
             del self._grids[next(iter(self._grids))]
-        self._grids[frame_id] = _Grid(Slot(next(self._epochs), 0), stamp, stamp)
+        if before := self._grids.get(frame_id):
+            before.before = None
+        self._grids[frame_id] = _Grid(Slot(next(self._epochs), 0), stamp, stamp, before)
         return self._grids[frame_id].slot

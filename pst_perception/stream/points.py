@@ -12,7 +12,7 @@ from torch import Tensor
 
 from pst_perception.clouds.cloud import NO_LABEL
 from pst_perception.clouds.poses import Poses
-from pst_perception.clouds.sampling import heading, place_features, sample_order, turn
+from pst_perception.clouds.sampling import place_features, sample_order, turn
 from pst_perception.clouds.shape import shape_features
 from pst_perception.nn.blocks import Level, spread
 from pst_perception.nn.graphs import Graphed
@@ -32,7 +32,7 @@ def scan_features(spec: PointSpec, frame: Frame, reading: Reading, order: np.nda
     if not spec.shape_features:
         return features
     upright = reading.points @ reading.pose[:3, :3].T.astype(np.float32)
-    shape = shape_features(upright, upright.take(order, 0), heading(reading.pose, frame.cloud.frame_id))
+    shape = shape_features(upright, upright.take(order, 0), reading.heading)
     return np.column_stack([features, shape])
 
 
@@ -87,7 +87,7 @@ class PointStream(Stream[PointStep]):
     def warm_up(self) -> None:
         info, points = self.model.info, np.ones((self.model.info.points, 3), np.float32)
         part = _Part(slice(None), points, np.zeros((info.points, info.field_channels), np.float32))
-        self._run([(part, np.eye(4))] * info.window, "", points)
+        self._run([(part, np.eye(4), 0.0)] * info.window, points)
         self.intake.warm_up()
         if info.shape_features:
             shape_features(points, points, 0)
@@ -134,23 +134,23 @@ class PointStream(Stream[PointStep]):
         with self.health.timing("network"):
             values = np.empty((len(newest.points), 3 if info.task == "flow" else 2), np.float32)
             for number, part in enumerate(parts):
-                window = [(scan.parts[number], scan.reading.pose) for scan in scans]
-                values[part.members] = self._run(window, frame.cloud.frame_id, newest.points[part.members])
+                window = [(scan.parts[number], scan.reading.pose, scan.reading.heading) for scan in scans]
+                values[part.members] = self._run(window, newest.points[part.members])
         return [self._result(scans, values)]
 
     @torch.inference_mode()
-    def _run(self, window: list[tuple[_Part, np.ndarray]], frame_id: str, points: np.ndarray) -> np.ndarray:
+    def _run(self, window: list[tuple[_Part, np.ndarray, float]], points: np.ndarray) -> np.ndarray:
         """For each of `points`: its flow in the fixed frame's axes, or its label and confidence."""
-        device, (newest, newest_pose) = self.model.device, window[-1]
+        device, (newest, newest_pose, _) = self.model.device, window[-1]
         tops, newest.top = [], None  # The newest is encoded last, so its lower levels are left in `lower`.
-        for part, pose in window:
+        for part, pose, heading in window:
             if part.top is None:
-                angle = torch.tensor(heading(pose, frame_id))
+                angle = torch.tensor(heading)
                 inputs = map(torch.from_numpy, (part.sample, part.fields, pose[:3, :3].astype(np.float32)))
                 *lower, (anchors, features) = self._encode(*inputs, angle)
                 part.top = anchors.clone(), features.clone()
             tops.append(part.top)
-        origins = torch.tensor(np.array([[pose[:3, 3] - newest_pose[:3, 3] for _, pose in window]], np.float32))
+        origins = torch.tensor(np.array([[pose[:3, 3] - newest_pose[:3, 3] for _, pose, _ in window]], np.float32))
         outputs = self._decode(origins, *(tensor for level in (*lower, *tops) for tensor in level))
         sample, queries = (torch.from_numpy(one)[None].to(device, non_blocking=True) for one in (newest.sample, points))
         values = spread(sample, outputs, queries)[0]
@@ -172,7 +172,7 @@ class PointStream(Stream[PointStep]):
         return outputs if self.model.info.task == "flow" else outputs.softmax(2)
 
     def _result(self, scans: list[_Scan], values: np.ndarray) -> PointStep:
-        frame, (_, kept, xyz, pose) = scans[-1].frame, scans[-1].reading
+        frame, (_, kept, xyz, pose, _, origin) = scans[-1].frame, scans[-1].reading
         with np.errstate(over="ignore"):
             xyz = xyz if self.settings.scale == 1 else xyz * np.float32(self.settings.scale)
         if self.model.info.task == "segmentation":
@@ -181,5 +181,8 @@ class PointStream(Stream[PointStep]):
             return PointStep(frame.cloud, xyz, labels, confidence)
         flow = np.full((len(xyz), 3), np.nan, np.float32)
         flow[kept] = values @ pose[:3, :3].astype(np.float32)
-        motion = None if frame.pose is None else np.linalg.solve(scans[-2].reading.pose, pose)
-        return PointStep(frame.cloud, xyz, flow=flow, previous=scans[-2].reading.points, to_previous=motion)
+        before, motion = scans[-2].reading, None
+        if frame.pose is not None:
+            motion = np.linalg.solve(before.pose, pose)
+            motion[:3, 3] += before.origin - motion[:3, :3] @ origin
+        return PointStep(frame.cloud, xyz, flow=flow, previous=before.points + before.origin, to_previous=motion)

@@ -31,6 +31,12 @@ class InputSettings(Strict):
         description="The tf frame, with z up, that windows are held in. `auto` takes odom, base_footprint or "
         "base_link, also with a prefix, if tf links the cloud to one; `none` ignores poses.",
     )
+    sensor_frame: str = Field(
+        "auto",
+        min_length=1,
+        description="The sensor's tf frame, for clouds that come in another, such as odom. `auto` takes the only "
+        "camera or LiDAR in tf.",
+    )
     tf_topic: str = Field(
         "auto",
         min_length=1,

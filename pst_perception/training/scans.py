@@ -6,7 +6,7 @@ import numpy as np
 
 from pst_perception.clouds.cloud import FLOW, NO_LABEL
 from pst_perception.clouds.registration import own_flow
-from pst_perception.clouds.sampling import heading, sample_order
+from pst_perception.clouds.sampling import sample_order
 from pst_perception.data.bags import Bag
 from pst_perception.data.replay import feed, replay
 from pst_perception.datasets.common import Drive
@@ -32,7 +32,7 @@ class Preparing(Stream[Item]):
         self._poses: list[np.ndarray] = []  # Since the last fresh start
 
     def _take(self, frame: Frame) -> list[Item]:
-        reading, cloud = self.intake.read(frame), frame.cloud
+        reading = self.intake.read(frame)
         if len(reading.points) < self.min_points:
             return []
         self._follow(frame)
@@ -48,7 +48,7 @@ class Preparing(Stream[Item]):
             "drive": self.name,
             "position": len(self._poses) - 1,
             "origin": (pose[:3, 3] - self._poses[0][:3, 3]).tolist(),
-            "heading": heading(pose, cloud.frame_id),
+            "heading": reading.heading,
             "posed": frame.pose is not None,
         }
         return [(facts, np.column_stack(columns)[None])]
