@@ -56,7 +56,7 @@ class PeopleNet(nn.Module):
         levels = [skips.pop()]
         for narrow, decode in zip(reversed(self.narrow), reversed(self.decode), strict=True):
             skip = skips.pop()
-            levels.insert(0, decode(skip + interpolate(narrow(levels[0]), skip.shape[2:])))
+            levels.insert(0, decode(interpolate(narrow(levels[0]), skip.shape[2:]).add_(skip)))
         return pixel_shuffle(self.head(levels[0]), 2), self.up_head(levels[UP_LEVEL])
 
 

@@ -21,11 +21,7 @@ CUT_OUT_SHARE = 0.8  # If one person has this much of a cloud, it was cut out an
 class Detections:
     people: list[Detection]
     scene_up: np.ndarray  # (3,), along the cloud's axes, by all that is no person. The shorter, the less sure.
-    people_up: np.ndarray  # Likewise, by the people
-
-    @property
-    def up(self) -> np.ndarray:
-        return self.scene_up + self.people_up
+    people_up: np.ndarray  # Likewise, by the people; zero without any
 
 
 class Detector:
@@ -59,8 +55,7 @@ class Detector:
     @torch.inference_mode()
     def _run(self, image: RangeImage) -> tuple[np.ndarray, np.ndarray]:
         height, width = image.ranges.shape
-        padding = 2 * UP_STRIDE  # Few sizes occur then, and torch prepares its convolutions for each.
-        ranges = torch.from_numpy(np.pad(image.ranges, ((0, -height % padding), (0, -width % padding))))
+        ranges = torch.from_numpy(np.pad(image.ranges, ((0, -height % UP_STRIDE), (0, -width % UP_STRIDE))))
         outputs, up = self.network(ranges[None].to(self.device), torch.tensor([image.step], device=self.device))
         return outputs[0, :, :height, :width].cpu().numpy(), up[0].cpu().numpy()
 
@@ -74,4 +69,6 @@ def _ups(image: RangeImage, up: np.ndarray, mask: np.ndarray) -> tuple[np.ndarra
     vectors = np.einsum("ip,pij->pj", up[:, rows, columns], axes).reshape(*ranges.shape, 3)
     of_scene, cells = (ranges > 0) & ~on_person, max(np.count_nonzero(ranges), 1)
     scene = axes[:, 0].reshape(vectors.shape) * np.where(of_scene, ranges, np.nan)[..., None]
-    return square_with_surfaces(vectors[of_scene].sum(0) / cells, scene), vectors[on_person].sum(0) / cells
+    return square_with_surfaces(vectors[of_scene].sum(0) / cells, scene), vectors[on_person].sum(0) / max(
+        np.count_nonzero(on_person), 1
+    )

@@ -12,6 +12,7 @@ from pst_perception.people.range_image import RangeImage
 MAX_VOTES = 500  # So many pixels look for the centres.
 KERNEL_M = 0.13  # Votes this near support one another.
 APART_M = 0.3  # No two people's centres are nearer.
+SLOPE_M = 0.21  # A centre is the densest vote within this distance.
 VERTICAL_SHARE = 0.6  # Of a difference in height that counts: a partly hidden person's is the least sure.
 MIN_SUPPORT_M2 = 0.015  # The visible area whose votes must agree on a centre
 FULL_SUPPORT_M2 = 0.08  # With less, the confidence is cut.
@@ -81,14 +82,20 @@ def _modes(votes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarr
             squared = (xs[j] - xs[i]) ** 2 + (ys[j] - ys[i]) ** 2 + (zs[j] - zs[i]) ** 2
             total += weights[j] * max(np.float32(1) - squared * np.float32(0.5 / KERNEL_M**2), np.float32(0))
         density[i] = total
+    on_slope = np.zeros(len(votes), np.bool_)  # Of a denser place
+    for i in range(len(votes)):
+        denser = 0
+        for j in range(len(votes)):
+            squared = (xs[j] - xs[i]) ** 2 + (ys[j] - ys[i]) ** 2 + (zs[j] - zs[i]) ** 2
+            denser += (squared < np.float32(SLOPE_M**2)) & (density[j] > density[i])
+        on_slope[i] = denser > 0
     centres, supports, count = np.zeros((len(votes), 3), np.float32), np.zeros(len(votes), np.float32), 0
     for i in np.argsort(-density):
         if density[i] < MIN_SUPPORT_M2:
             break
-        near = (xs - xs[i]) ** 2 + (ys - ys[i]) ** 2 + (zs - zs[i]) ** 2
-        if density[near < (0.7 * APART_M) ** 2].max() > density[i]:
-            continue  # It lies on the slope of a denser place.
-        shares = weights * (near < 2 * KERNEL_M**2)
+        if on_slope[i]:
+            continue
+        shares = weights * ((xs - xs[i]) ** 2 + (ys - ys[i]) ** 2 + (zs - zs[i]) ** 2 < 2 * KERNEL_M**2)
         centre = np.array([(shares * xs).sum(), (shares * ys).sum(), (shares * zs).sum()]) / shares.sum()
         if np.all(((centres[:count] - centre) ** 2).sum(1) > APART_M**2):
             centres[count] = centre

@@ -12,11 +12,10 @@ MIN_FOCUS = 0.55  # The length of the mean ray, from which a sensor looks one wa
 COARSEST = 1 / 48  # Radians a pixel, for the sparsest clouds
 # A point is a stray if few of those in its direction lie at about its range.
 COLUMN, RANGE_BIN, RANGE_BINS, MIN_SHARE = 0.045, 0.05, 96, 0.09  # Radians, and a share of the range
+NO_POINT = np.iinfo(np.int64).max
 NEAREST_M = 0.2  # Of the first bin
-SAME_SURFACE_M, SAME_SURFACE_SHARE = (
-    0.06,
-    0.03,
-)  # A point is on a pixel's surface this near to it, plus this of its range.
+# A point is on a pixel's surface if it is this near to it, plus this share of its range.
+SAME_SURFACE_M, SAME_SURFACE_SHARE = 0.06, 0.03
 
 
 @dataclass(frozen=True)
@@ -56,9 +55,13 @@ def project(points: np.ndarray, upright: np.ndarray, finest: float, max_pixels: 
     sample = points[:: len(points) // 1024 + 1] @ upright.T
     rotation = (_facing(sample) @ upright).astype(np.float32)
     x, y, z = torch.from_numpy(rotation @ points.T)
-    flat = (x * x + y * y).sqrt()
-    polar = torch.stack([torch.atan2(z, flat), torch.atan2(y, x), (flat * flat + z * z).sqrt()]).numpy()
-    bins = (np.log(polar[2].clip(NEAREST_M) / NEAREST_M) / RANGE_BIN).clip(1, RANGE_BINS - 2).astype(np.uint8)
+    polar = np.empty((3, len(points)), np.float32)
+    elevations, azimuths, distances = torch.from_numpy(polar)
+    flat = (x * x).addcmul_(y, y)
+    torch.addcmul(flat, z, z, out=distances).sqrt_()
+    torch.atan2(z, flat.sqrt_(), out=elevations)
+    torch.atan2(y, x, out=azimuths)
+    bins = (distances / NEAREST_M).log_().div_(RANGE_BIN).clamp_(1, RANGE_BINS - 2).byte().numpy()
 
     angles = np.sort(polar[:2, :: len(points) // 4096 + 1])
     tail = angles.shape[1] // 200
@@ -109,15 +112,18 @@ def _solid_points(polar: np.ndarray, bins: np.ndarray, low: np.ndarray, high: np
 def _z_buffer(
     polar: np.ndarray, solid: np.ndarray, top: float, left: float, step: float, height: int, width: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    ranges, sources = np.zeros((height, width), np.float32), np.full((height, width), -1, np.int32)
-    scale = 1 / step
+    """The bits of a positive float sort as it does, so one minimum finds a pixel's nearest range and its point."""
+    nearest, bits, scale = np.full(height * width, NO_POINT), polar[2].view(np.int32), 1 / step
     for i in range(len(solid)):
         if solid[i]:
-            row, column = int((top - polar[0, i]) * scale), int((left - polar[1, i]) * scale)
-            if sources[row, column] < 0 or polar[2, i] < ranges[row, column]:
-                ranges[row, column] = polar[2, i]
-                sources[row, column] = i
-    return ranges, sources
+            pixel = int((top - polar[0, i]) * scale) * width + int((left - polar[1, i]) * scale)
+            nearest[pixel] = min(nearest[pixel], np.int64(bits[i]) << 32 | i)
+    ranges, sources = np.zeros(len(nearest), np.float32), np.full(len(nearest), -1, np.int32)
+    for pixel, key in enumerate(nearest):
+        if key != NO_POINT:
+            sources[pixel] = key & 0xFFFFFFFF
+            ranges[pixel] = polar[2, sources[pixel]]
+    return ranges.reshape(height, width), sources.reshape(height, width)
 
 
 @njit(cache=True, nogil=True)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from operator import itemgetter
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -9,10 +10,13 @@ from scipy.spatial.transform import Rotation
 from pst_perception.clouds.levelling import levelling
 from pst_perception.people.detector import Detections
 
-# Agreement is the predicted up's part along the assumed one: near 1 for a clear view that is upright.
-DOUBT = 0.55  # With less agreement, on average over AGREEMENT_FRAMES, the sensor may be on its side or upside down.
+# Agreement is a predicted up's part along the assumed one: near 1 for a clear view that is upright.
+# An empty room may look upright when it isn't, so it takes a person to change the roll.
+DOUBT = 0.5  # If people agree less, on average over AGREEMENT_FRAMES, the sensor may be on its side or upside down.
 AGREEMENT_FRAMES = 15
-SURE, MARGIN = 0.6, 0.25  # Another roll needs this much agreement, and this much more.
+SURE = 0.7  # People must agree this much with another roll,
+SCENE_SLACK = 0.15  # and the scene at most this much less than before.
+MIN_CONFIDENCE = 0.7  # Of a person who counts
 FIRST_WAIT, LONGEST_WAIT = 8, 256  # Frames between two searches for the roll. Each that finds none doubles them.
 TILT_FRAMES = 45  # The tilt is the median of so many.
 SURE_SCENE = 0.3  # The length from which a scene's up counts
@@ -32,30 +36,32 @@ class Upright:
     def detect(self, look: Look, points: np.ndarray, rotation: np.ndarray) -> Detections:
         """What `look` finds when the frame is upright. `rotation` turns the `points` into the fixed frame."""
         found = look(self.level @ rotation)
-        if not found.up.any():
-            return found
-        self._agreements.append(self.level[2] @ rotation @ found.up)
-        self._waited += 1
-        if np.mean(self._agreements) < DOUBT and self._waited > self._wait:
-            found = self._try_other_rolls(look, points, rotation) or found
+        if _has_person(found):
+            self._agreements.append(self.level[2] @ rotation @ found.people_up)
+            self._waited += 1
+            if np.mean(self._agreements) < DOUBT and self._waited > self._wait:
+                found = self._try_other_rolls(look, points, rotation, found)
         self._tilt(self.roll @ rotation @ found.scene_up)
         return found
 
-    def _try_other_rolls(self, look: Look, points: np.ndarray, rotation: np.ndarray) -> Detections | None:
+    def _try_other_rolls(self, look: Look, points: np.ndarray, rotation: np.ndarray, found: Detections) -> Detections:
         self._wait, self._waited = min(2 * self._wait, LONGEST_WAIT), 0
         view_axis = rotation[:, np.abs(points.mean(0)).argmax()]
-        rolls = self.roll @ Rotation.from_rotvec(np.outer([90, 180, 270], view_axis), degrees=True).as_matrix()
-        looks = [look(roll @ rotation) for roll in rolls]
-        agreements = [roll[2] @ rotation @ found.up for roll, found in zip(rolls, looks, strict=True)]
-        best = int(np.argmax(agreements))
-        if agreements[best] < max(SURE, max(self._agreements) + MARGIN):
-            return None
-        self.roll = self.level = rolls[best]
+        least_scene = self.level[2] @ rotation @ found.scene_up - SCENE_SLACK
+        candidates = []
+        for roll in self.roll @ Rotation.from_rotvec(np.outer([90, 180, 270], view_axis), degrees=True).as_matrix():
+            other, up = look(roll @ rotation), roll[2] @ rotation
+            if _has_person(other) and up @ other.people_up >= SURE and up @ other.scene_up >= least_scene:
+                candidates.append((up @ (other.people_up + other.scene_up), roll, other))
+        if not candidates:
+            return found
+        _, self.roll, found = max(candidates, key=itemgetter(0))
+        self.level = self.roll
         self.turns += 1
         self._wait = FIRST_WAIT
         self._ups.clear()
         self._agreements.clear()
-        return looks[best]
+        return found
 
     def _tilt(self, up: np.ndarray) -> None:
         """People bend and lie, so only the scene around them tells the tilt."""
@@ -64,3 +70,7 @@ class Upright:
             self._ups.append(up / length)
             median = np.median(self._ups, axis=0)
             self.level = levelling(median / np.linalg.norm(median)) @ self.roll
+
+
+def _has_person(found: Detections) -> bool:
+    return any(person.confidence >= MIN_CONFIDENCE for person in found.people)
