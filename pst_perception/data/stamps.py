@@ -31,7 +31,10 @@ def cloud_stamps(bag: Bag, topic: str) -> np.ndarray:
     stray = find_stray(stamps, record_times)
     if stray.any():
         log.info(
-            "%s: %d stray stamps, such as %.3f s, don't count as its times.", bag.path, stray.sum(), stamps[stray][0]
+            "%s: stray stamps are left out of its times: %d, the first at %.3f s.",
+            bag.path,
+            stray.sum(),
+            stamps[stray][0],
         )
     return stamps[~stray]
 
