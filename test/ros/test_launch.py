@@ -85,6 +85,8 @@ launch:
 - arg: {{name: model, default: action}}
 - set_parameter: {{name: mode, value: mapping}}
 - set_parameter: {{name: max_range, value: "7.0"}}
+- set_remap: {{from: /tf, to: /fleet/tf}}
+- set_remap: {{from: /tf_static, to: /fleet/tf_static}}
 - push_ros_namespace: {{namespace: fleet}}
 - include:
     file: $(find-pkg-share pst_perception)/launch/action.launch.py
@@ -101,7 +103,7 @@ launch:
 def test_two_launch_files_in_a_robots_own(tmp_path):
     """The bag is of two robots. The camera is upside down, which only its own robot's tf says."""
     with write_bag(tmp_path / "bag") as write:
-        write("/robot1/tf_static", START, transform("base_link", "camera", 0, rotation=(0.5, 0.5, 0.5, 0.5)))
+        write("/robot1/tf_static", START, transform("r1/base_link", "camera", 0, rotation=(0.5, 0.5, 0.5, 0.5)))
         write("/tf_static", START, transform("base_link", "camera", 0))
         for cloud in stamped((frame * np.float32([-1, -1, 1]) for frame in cut_out()), frame_id="camera"):
             write("/robot1/points", cloud.stamp + SECOND // 2, cloud.to_message())
@@ -114,7 +116,9 @@ def test_two_launch_files_in_a_robots_own(tmp_path):
         assert parameter_values(client, "/fleet/pst/action", *names) == ["action", 90, 7, True]
         assert parameter_values(client, "/fleet/lidar/flow", *names) == ["lidar-flow", 200, 7, False]
     assert client.heard["action_event"][0].label == "side_kick"
-    assert "The parent has action and own." in (tmp_path / "log").read_text()
+    log = (tmp_path / "log").read_text()
+    assert "Poses of 'camera' are taken in 'r1/base_link'" in log
+    assert "The parent has action and own." in log
 
 
 @needs_launch

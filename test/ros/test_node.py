@@ -175,7 +175,7 @@ def test_auto_finds_the_sensor_and_its_robots_tf(start, tmp_path):
     mounts = {"/robot1": (0.5, 0.5, 0.5, 0.5), "/robot2": (0, 0, 0, 1), "": (0, 0, 0, 1)}  # Ours is upside down.
     for robot, mount in mounts.items():
         static = client.node.create_publisher(TFMessage, f"{robot}/tf_static", LATCHED)
-        static.publish(wire.encode(transform("r/odom", "camera", 0, (0, 0, 1), mount)))
+        static.publish(wire.encode(transform(f"{robot}/odom", "camera", 0, (0, 0, 1), mount)))
     other = client.node.create_publisher(PointCloud2, "/robot2/points", 10)
     publisher = client.node.create_publisher(PointCloud2, name, 10)
     client.status(3)
@@ -186,7 +186,9 @@ def test_auto_finds_the_sensor_and_its_robots_tf(start, tmp_path):
     client.status(2)
     send(client, publisher, stamped((frame * np.float32([-1, -1, 1]) for frame in cut_out()), frame_id="camera"))
     assert [(event.source, event.label) for event in client.heard["action_event"]] == [(name, "side_kick")]
-    assert "no such parameters: wheel_radius" in (tmp_path / "node.log").read_text()
+    log = (tmp_path / "node.log").read_text()
+    assert "Poses of 'camera' are taken in 'robot1/odom'" in log
+    assert "no such parameters: wheel_radius" in log
 
     # What RViz shows: the person stands upright, ahead of the sensor.
     (view,) = client.heard["view_transform_static"][-1].transforms
