@@ -12,14 +12,18 @@ from pst_perception.data.replay import replay
 from pst_perception.errors import PstError
 from pst_perception.stream.health import OK, WARN
 from pst_perception.stream.sensors import MAX_SENSORS, Sensors
+from pst_perception.stream.settings import PointSettings
+from pst_perception.training.scans import prepare
 
 from helpers import (
     OPTICAL,
     START,
     cloud_bag,
     cut_out,
+    drive,
     events,
     feed,
+    model,
     new_stream,
     odometry,
     predictions,
@@ -134,3 +138,19 @@ def test_pst_run_fails_on_a_bag_of_no_use(tmp_path, thinning, rate, cause):
 def test_pst_run_reads_the_topic_parameter(tmp_path):
     recorded(tmp_path / "bag", on("/front", stamped(cut_out()[:2])) + on("/rear", stamped(cut_out()[:3])))
     assert "3 clouds" in pst("run", tmp_path / "bag", "-p", "topic:=/rear")
+
+
+def test_recorded_results_are_not_taken_for_the_sensor(tmp_path):
+    clouds = stamped(cut_out()[:1])
+    assert Bag(cloud_bag(tmp_path / "all", clouds, ["/lidar", "/pst/labeled_points"])).cloud_topic(None) == "/lidar"
+    results = Bag(cloud_bag(tmp_path / "results", clouds, ["/pst/flow"]))
+    assert results.cloud_topic("/pst/flow") == "/pst/flow"
+    with pytest.raises(PstError, match="only results"):
+        results.cloud_topic(None)
+
+
+def test_training_refuses_two_sensors_on_a_topic(tmp_path):
+    clouds = [replace(cloud, frame_id=f"lidar_{number}") for number, (cloud, _) in enumerate(drive()[:2])]
+    source = Bag(cloud_bag(tmp_path / "bag", clouds)), "/points"
+    with pytest.raises(PstError, match="each sensor on its own topic"):
+        list(prepare([source], model("lidar-seg").info, PointSettings()))

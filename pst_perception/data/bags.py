@@ -17,6 +17,7 @@ from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, Qo
 from rosbags.serde import SerdeError
 
 from pst_perception.clouds import wire
+from pst_perception.clouds.topics import sensor_topics
 from pst_perception.data.bag_file import BagFile, Stored
 from pst_perception.data.mcap_file import McapFile
 from pst_perception.data.ros1_file import Ros1File
@@ -138,17 +139,20 @@ class Bag:
         return sorted(topic for topic, kind in self.topics.items() if kind in kinds)
 
     def cloud_topic(self, wanted: str | None) -> str:
-        """The topic that was asked for, or else the only cloud topic."""
+        """The topic that was asked for, or else the only sensor's. Our own outputs are read only if asked for."""
         clouds = self.of_kind(wire.CLOUD)
         if not clouds:
             raise PstError(f"{self.path} has no PointCloud2 topic. It has: {', '.join(self.topics) or 'nothing'}")
-        if wanted is None and len(clouds) == 1:
-            return clouds[0]
+        sensors = sensor_topics(self.topics)
+        if wanted is None and len(sensors) == 1:
+            return sensors[0]
         for topic in clouds:
             if wanted and topic.lstrip("/") == wanted.lstrip("/"):
                 return topic
+        if not sensors:
+            raise PstError(f"{self.path} has no sensor's clouds, only results. Give the bag that they were made from.")
         problem = f"no cloud topic '{wanted}'" if wanted else "several cloud topics"
-        raise PstError(f"{self.path} has {problem}. Choose with --topic: {', '.join(clouds)}")
+        raise PstError(f"{self.path} has {problem}. Choose with --topic: {', '.join(sensors)}")
 
     def read(self, topics: Collection[str]) -> Iterator[Record]:
         """The messages of `topics` that are whole. Warnings name the damaged files, and say how much is lost."""

@@ -31,6 +31,9 @@ class Preparing(Stream[Item]):
         self.info, self.name, self.min_points = info, name, settings.min_points
         self._poses: list[np.ndarray] = []  # Since the last fresh start
 
+    def another(self) -> Stream[Item]:
+        raise PstError("the topic has clouds of several frame_ids. To train, record each sensor on its own topic.")
+
     def _take(self, frame: Frame) -> list[Item]:
         reading = self.intake.read(frame)
         if len(reading.points) < self.min_points:
