@@ -64,7 +64,7 @@ class Studio:
         frames = standing(video.frames(), mirror=False)
         outline = np.concatenate([frame[:: len(frame) // 8] for frame in frames])
         for _ in range(TRIES):
-            room, spot = self._set(outline, 0.88, rng)
+            room, spot = self._set(outline, 0.92, rng)
             performer = [place(frame, spot, bearing(spot)) for frame in frames]
             seen = self._film(room, [performer], range(len(frames)), rng)
             if len(seen) >= len(frames) - 2:

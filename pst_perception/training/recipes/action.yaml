@@ -23,12 +23,12 @@ validation_subjects: [2, 3]
 simulated_takes: 30
 simulated_share: 0.2
 room_takes: 1
-everyday_takes: 700
+everyday_takes: 600
 everyday_share: 0.2
 balanced: true
 optimizer: muon
 epochs: 4
-refit_epochs: 20
+refit_epochs: 32
 epoch_steps: 250
 learning_rate: 0.004
 weight_decay: 0.05
