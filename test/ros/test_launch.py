@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import pytest
@@ -20,12 +20,14 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
 from pst_perception.clouds.cloud import Cloud
-from pst_perception.clouds.wire import SECOND
+from pst_perception.clouds.wire import SECOND, nanoseconds
 from pst_perception.data.bags import write_bag
-from pst_perception.ros.client import START_UP, Client
+from pst_perception.datasets.rooms import find_rooms
+from pst_perception.evaluation.people import count_found
+from pst_perception.ros.client import START_UP, Client, executable
 from pst_perception.stream.settings import NODE_SETTINGS
 
-from helpers import START, cloud_bag, cut_out, drive, serialised, stamped, transform
+from helpers import START, cloud_bag, cut_out, drive, pst, serialised, stamped, transform
 
 needs_launch = pytest.mark.skipif(not shutil.which("ros2"), reason="needs ros2 launch, which the PyPI wheels lack")
 
@@ -62,6 +64,31 @@ def test_a_bag_plays_into_the_node(tmp_path):
         client.wait(lambda: client.heard["action_event"], "an event", START_UP)
     assert client.heard["action_event"][0].label == "side_kick"
     assert "[action_node-1]: process has finished cleanly" in (tmp_path / "log").read_text()
+
+
+@pytest.mark.parametrize("starter", [pytest.param("ros2 launch", marks=needs_launch), "the executables"])
+def test_the_walkers_of_a_real_room_are_tracked_over_dds(data, tmp_path, start, starter):
+    (room,), bag = find_rooms(data / "rooms/classroom_crowd"), tmp_path / "bag"
+    pst("convert", room.folder, "-o", bag)
+    with ExitStack() as stack:
+        if starter == "ros2 launch":
+            client = stack.enter_context(launched(tmp_path, f"bag:={bag}"))
+        else:
+            client = start(topic="auto")
+            player = stack.enter_context(subprocess.Popen([executable("pst"), "play", bag], cwd=tmp_path))
+            stack.callback(player.terminate)
+        heard, last = client.heard["people"], room.stamp(len(room.images) - 1)
+        client.wait(lambda: heard and nanoseconds(heard[-1].header.stamp) == last, "the last frame", START_UP)
+    centres = {
+        nanoseconds(one.header.stamp): [np.array([p.center.x, p.center.y, p.center.z]) for p in one.people]
+        for one in reversed(heard)
+    }
+    listed = {room.stamp(frame): people for frame, people in room.people.items() if room.stamp(frame) in centres}
+    count = sum(map(len, listed.values()))
+    assert count > 150
+    assert sum(count_found(people, centres[stamp]) for stamp, people in listed.items()) >= 0.92 * count
+    assert len({person.track for one in heard for person in one.people}) < 20
+    assert not client.heard["action_event"]
 
 
 @needs_launch
