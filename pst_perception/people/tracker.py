@@ -16,9 +16,10 @@ GATE_M, GATE_GROWTH = (
 )  # How far from its expected place a track is looked for, and more m/s while it is hidden
 OCCLUSION_S = 1.5  # A track ends when it hasn't been seen for so long,
 FLICKER_S = 0.2  # or for so long, if it has no id yet.
-# A detection adds its confidence, less NEUTRAL, to its track's evidence.
-NEUTRAL, MIN_CONFIDENCE = 0.75, 0.4
-CONFIRMING, MOST_EVIDENCE = 0.2, 2.0  # A track gets its id from the first. It ends below zero.
+MIN_CONFIDENCE = 0.4  # Of a detection that can continue a track
+# A detection adds its confidence to its track's evidence, less one of these: before the track has an id, and after.
+STARTING_CONFIDENCE, KEEPING_CONFIDENCE = 0.8, 0.7
+CONFIRMING, MOST_EVIDENCE = 0.12, 2.0  # A track gets its id from the first. It ends below zero.
 
 
 class Sighting(NamedTuple):
@@ -50,7 +51,8 @@ class Track:
         self.velocity = self.velocity + gain[1] * (sighting.centre - expected)
         self.covariance = covariance - np.outer(gain, covariance[0])
         self.seen = time
-        self.evidence = min(self.evidence + sighting.confidence - NEUTRAL, MOST_EVIDENCE)
+        neutral = STARTING_CONFIDENCE if self.number is None else KEEPING_CONFIDENCE
+        self.evidence = min(self.evidence + sighting.confidence - neutral, MOST_EVIDENCE)
 
     def is_over(self, time: float) -> bool:
         return self.evidence < 0 or time - self.seen > (FLICKER_S if self.number is None else OCCLUSION_S)
@@ -78,8 +80,8 @@ class Tracker:
                 matches[track] = i
                 free.remove(i)
         for i in free:
-            if sightings[i].may_start and sightings[i].confidence > NEUTRAL:
-                self.tracks.append(Track(sightings[i].centre, time, sightings[i].confidence - NEUTRAL))
+            if sightings[i].may_start and sightings[i].confidence > STARTING_CONFIDENCE:
+                self.tracks.append(Track(sightings[i].centre, time, sightings[i].confidence - STARTING_CONFIDENCE))
                 matches[self.tracks[-1]] = i
         for track in matches:
             if track.number is None and track.evidence >= CONFIRMING:

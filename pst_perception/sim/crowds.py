@@ -19,6 +19,8 @@ REAL_PERSON_CHANCE = 0.15  # That someone is a real cut-out
 TURNED_CHANCE = 0.1  # That the camera is on its side or upside down
 CUT_OUT_CHANCE = 0.06  # That the room is left out
 SEATS = things.chair, things.chair, things.sofa, things.bench
+DECOYS = things.stand, things.stand, things.plant, things.plant, things.heap, things.column, things.crates
+REAL_DECOY_CHANCE = 0.35
 NEAREST_M = 0.8
 MIN_APART_M = 0.36  # Between two people's axes
 TRIES = 6  # For a place where someone can be seen
@@ -32,14 +34,19 @@ class Crowd:
     level_known: bool
 
 
+@dataclass(frozen=True)
 class Crowds:
-    def __init__(self, stages: Stages, postures: Postures, real_people: Sequence[np.ndarray]) -> None:
-        self.stages, self.postures, self.real_people = stages, postures, real_people
+    stages: Stages
+    postures: Postures
+    real_people: Sequence[np.ndarray]
+    decoys: float = 0  # The mean number, in a scene, of things that stand where people do and are of their size
 
     def draw(self, rng: np.random.Generator, width: int) -> Crowd:
         roll = 90.0 * rng.integers(1, 4) if rng.random() < TURNED_CHANCE else 0.0
         canvas, level_known = self.stages.draw(rng, width, roll)
         count, cut_out = rng.choice(len(PEOPLE_CHANCES), p=PEOPLE_CHANCES), rng.random() < CUT_OUT_CHANCE
+        for _ in range(rng.poisson(self.decoys)):
+            self._add_decoy(canvas, rng)
         room = canvas.copy()
         people: list[np.ndarray] = []
         centres: list[np.ndarray] = []
@@ -58,6 +65,15 @@ class Crowds:
             canvas.draw_spheres(spheres, instance)
         shot = Sensor.random(rng).measure(canvas, int(rng.integers(1 << 30)))
         return Crowd(shot, canvas.camera, canvas.camera.from_world(np.reshape(centres, (-1, 3))), level_known)
+
+    def _add_decoy(self, canvas: Canvas, rng: np.random.Generator) -> None:
+        """Mostly far away, where few pixels tell it from a person."""
+        spot = free_spot(canvas, rng, rng.uniform(1.5, 4))
+        if self.stages.furniture and rng.random() < REAL_DECOY_CHANCE:
+            self.stages.add_furniture(canvas, spot, rng)
+        else:
+            decoy = DECOYS[rng.integers(len(DECOYS))](rng)
+            things.draw(canvas, things.moved(decoy, spot, rng.uniform(0, 2 * np.pi)))
 
     def _person(
         self, room: Canvas, others: list[np.ndarray], rng: np.random.Generator

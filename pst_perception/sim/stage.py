@@ -37,13 +37,17 @@ class Stages:
 
     def add_thing(self, canvas: Canvas, spot: np.ndarray, rng: np.random.Generator) -> None:
         if self.furniture and rng.random() < 0.5:
-            piece = self.furniture[rng.integers(len(self.furniture))] * rng.uniform(0.75, 1.4)
-            piece[:, 1] *= rng.choice([-1, 1])
-            piece[:, 2] -= piece[:, 2].min() * (rng.random() < 0.6)
-            things.draw(canvas, things.moved(piece, spot, bearing(spot)))
+            self.add_furniture(canvas, spot, rng)
         else:
             thing = things.KINDS[rng.integers(len(things.KINDS))](rng)
             things.draw(canvas, things.moved(thing, spot, rng.uniform(0, 2 * np.pi)))
+
+    def add_furniture(self, canvas: Canvas, spot: np.ndarray, rng: np.random.Generator) -> None:
+        """A piece that was cut out of a real room."""
+        piece = self.furniture[rng.integers(len(self.furniture))] * rng.uniform(0.75, 1.4)
+        piece[:, 1] *= rng.choice([-1, 1])
+        piece[:, 2] -= piece[:, 2].min() * (rng.random() < 0.6)
+        things.draw(canvas, things.moved(piece, spot, bearing(spot)))
 
 
 def bearing(spot: np.ndarray) -> float:

@@ -195,5 +195,7 @@ def train(
     if held_out:
         info = info.model_copy(update={"temperature": task.calibrate()})
         if recipe.refit_epochs:
-            task, record["refit_epochs"] = run.refit(task, lambda: ActionTask(recipe, info, store, []), recipe)
+            task, record["refit_epochs"] = run.refit(
+                task, lambda: ActionTask(recipe, info, store, []), recipe, recipe.refit_epochs
+            )
     return ActionModel("trained", info, task.network), record | {"temperature": info.temperature}

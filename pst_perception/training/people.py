@@ -1,6 +1,7 @@
 """Training the person detector, on simulated people in real rooms."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -112,7 +113,13 @@ def train(recipe: PeopleRecipe, data: Sequence[Path], run: Run) -> tuple[PeopleM
     crowds, held_out = _crowds(rooms, clips, videos, recipe.validation_share)
     key = fingerprint(rooms, clips, videos)
     task, history = run.fit(lambda: PeopleTask(recipe, crowds, held_out, key, run.device), recipe, "fit")
-    return PeopleModel("trained", recipe.model, task.network), {"epochs": history, "validation": task.validate()}
+    record: dict[str, Any] = {"epochs": history}
+    if recipe.decoy_epochs:
+        harder = replace(crowds, decoys=recipe.decoys)
+        task, record["refit_epochs"] = run.refit(
+            task, lambda: PeopleTask(recipe, harder, held_out, key, run.device), recipe, recipe.decoy_epochs
+        )
+    return PeopleModel("trained", recipe.model, task.network), record | {"validation": task.validate()}
 
 
 def _crowds(rooms: Path, clips: Path, videos: Path | None, share: float) -> tuple[Crowds, Crowds]:

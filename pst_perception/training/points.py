@@ -134,5 +134,7 @@ def train(recipe: PointRecipe, info: PointInfo, store: FrameStore, run: Run) -> 
     task, history = run.fit(lambda: PointTask(recipe, info, store, held_out), recipe, "fit")
     record: dict[str, Any] = {"epochs": history, "validation": task.validate()}
     if held_out and recipe.refit_epochs:
-        task, record["refit_epochs"] = run.refit(task, lambda: PointTask(recipe, info, store, []), recipe)
+        task, record["refit_epochs"] = run.refit(
+            task, lambda: PointTask(recipe, info, store, []), recipe, recipe.refit_epochs
+        )
     return PointModel("trained", info, task.network), record

@@ -105,6 +105,8 @@ class PeopleRecipe(Recipe):
     model: PeopleInfo
     epoch_steps: PositiveInt
     scene_uses: float = Field(3, ge=1)  # Each epoch simulates new scenes, and shows each about this often.
+    decoy_epochs: NonNegativeInt = 0  # Then train on for so long, among things that look like people:
+    decoys: PositiveFloat = 2.5  # so many in a scene, on average.
     validation_share: float = Field(0.05, gt=0, lt=1)  # The last of the rooms, and of each file's clips of motion
     validation_scenes: PositiveInt = 300
 

@@ -73,7 +73,7 @@ class Run:
     def rank(self) -> int:
         return distributed.get_rank() if distributed.is_initialized() else 0
 
-    def refit(self, fitted: Task, make_task: Callable[[], T], recipe: Recipe) -> tuple[T, History]:
+    def refit(self, fitted: Task, make_task: Callable[[], T], recipe: Recipe, epochs: int) -> tuple[T, History]:
         """Train on from a fitted task's weights, through the whole schedule again at half the rate."""
 
         def continued() -> T:
@@ -81,8 +81,8 @@ class Run:
             task.network.load_state_dict(fitted.network.state_dict())
             return task
 
-        warm_up = recipe.warm_up_epochs * recipe.refit_epochs / recipe.epochs
-        changes = {"epochs": recipe.refit_epochs, "warm_up_epochs": warm_up, "learning_rate": recipe.learning_rate / 2}
+        warm_up = recipe.warm_up_epochs * epochs / recipe.epochs
+        changes = {"epochs": epochs, "warm_up_epochs": warm_up, "learning_rate": recipe.learning_rate / 2}
         return self.fit(continued, recipe.model_copy(update=changes), "refit")
 
     def fit(self, make_task: Callable[[], T], recipe: Recipe, stage: str) -> tuple[T, History]:

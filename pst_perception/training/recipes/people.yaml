@@ -4,6 +4,7 @@ model:
   network: {widths: [32, 48, 80, 112, 128], pixel: 0.0078, max_pixels: 20000}
 optimizer: muon
 epochs: 40
+decoy_epochs: 26
 epoch_steps: 300
 batch: 32
 scene_uses: 5
