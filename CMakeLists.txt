@@ -19,11 +19,11 @@ rosidl_generate_interfaces(${PROJECT_NAME}
 ament_get_python_install_dir(python_dir)
 set(package_dir ${python_dir}/${PROJECT_NAME})
 install(FILES pst_perception/entry.py pst_perception/errors.py pst_perception/files.py DESTINATION ${package_dir})
-foreach(part bench cli clouds data evaluation models nn ops pictures ros stream training)
+foreach(part bench cli clouds datasets evaluation io models nn ops people pictures ros sim stream tasks training)
   install(DIRECTORY pst_perception/${part} DESTINATION ${package_dir}
     PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE PATTERN "*.nb?" EXCLUDE PATTERN "definitions" EXCLUDE)
 endforeach()
-install(DIRECTORY msg/ DESTINATION ${package_dir}/data/definitions)
+install(DIRECTORY msg/ DESTINATION ${package_dir}/io/definitions)
 
 install(PROGRAMS scripts/action_node scripts/flow_node scripts/segmentation_node scripts/pst DESTINATION lib/${PROJECT_NAME})
 install(PROGRAMS scripts/pst DESTINATION bin)

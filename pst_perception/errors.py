@@ -31,7 +31,8 @@ def explain(error: ValidationError) -> str:
     """One line for what pydantic found wrong."""
     problems = []
     for problem in error.errors():
-        name, text = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
+        name = ".".join(map(str, problem["loc"]))
+        text = problem["msg"].removeprefix("Value error, ")
         given = "" if isinstance(problem["input"], dict) else f" (got {problem['input']!r:.60})"
         problems.append(f"{name}: {text}{given}" if name else text)
     return "; ".join(problems)

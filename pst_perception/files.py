@@ -1,5 +1,6 @@
 """Writing outputs so that neither a failed run nor --force costs a file that wasn't meant."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -31,6 +32,12 @@ def read_metadata(folder: Path) -> BagMetadata:
     except (yaml.YAMLError, KeyError, TypeError, ValueError) as error:
         raise PstError(f"{path} is damaged ({one_line(error)})") from None
     return BagMetadata(files, counts)
+
+
+def model_file(name: str | None) -> Path | None:
+    """The user's file, unless `name` is a shipped model's or no file's."""
+    path = Path(os.path.expanduser(name or ""))  # noqa: PTH111 (Path's own raises for an unknown user)
+    return path if os.path.isfile(path) else None  # noqa: PTH113 (and this one for a name that is too long)
 
 
 def check_output(path: Path, force: bool, keep: Sequence[Path | None] = ()) -> None:

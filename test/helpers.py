@@ -10,9 +10,9 @@ from typer.testing import CliRunner
 from pst_perception.cli.main import app
 from pst_perception.clouds import wire
 from pst_perception.clouds.cloud import Cloud
-from pst_perception.data.bags import write_bag
 from pst_perception.datasets import nyu
 from pst_perception.datasets.motion import JOINTS
+from pst_perception.io.bags import write_bag
 from pst_perception.sim import street
 from pst_perception.sim.body import Body, place
 from pst_perception.sim.room import Room
@@ -28,18 +28,21 @@ NOBODY = np.empty((0, 4))
 model = cache(load_model)
 
 
-def acting(action, rate=15, before=1.0, after=2.0, seed=5):
+def acting(action, rate=15, before=1.0, after=2.0, seed=5, height=1.75):
     """Spheres (T, S, 4) of a simulated person at the origin."""
     rng = np.random.default_rng(seed)
     poses = np.concatenate([stand(before, rate, rng), perform(action, rate, rng), stand(after, rate, rng)])
-    return Body().spheres(joints(poses))
+    return Body(height).spheres(joints(poses))
 
 
 @cache
-def cut_out(action="side_kick", rate=15):
+def cut_out(action="side_kick", rate=15, seed=5, height=1.75):
     """Frames (N, 3), in optical axes, of a simulated person with no background."""
     nowhere = replace(ROOM, things=())
-    clouds = [nowhere.see(one, i) for i, one in enumerate(place(acting(action, rate), ROOM.spot, np.pi))]
+    clouds = [
+        nowhere.see(one, i)
+        for i, one in enumerate(place(acting(action, rate, seed=seed, height=height), ROOM.spot, np.pi))
+    ]
     return [cloud[np.isfinite(cloud[..., 2])] for cloud in clouds]
 
 
@@ -84,7 +87,7 @@ def new_stream(**settings):
 
 
 def feed(stream, clouds):
-    return [step for cloud in clouds for step in stream.push(cloud)] + stream.finish()
+    return list(stream.run(clouds))
 
 
 def predictions(steps):
@@ -96,21 +99,17 @@ def events(steps):
 
 
 def transform(parent, child, stamp, translation=(0, 0, 0), rotation=(0, 0, 0, 1)):
-    parts = wire.new("geometry_msgs/Vector3", *translation), wire.new("geometry_msgs/Quaternion", *rotation)
-    one = wire.new(
-        "geometry_msgs/TransformStamped", wire.header(stamp, parent), child, wire.new("geometry_msgs/Transform", *parts)
+    motion = wire.new(
+        "geometry_msgs/Transform", translation=wire.vector(translation), rotation=wire.quaternion(rotation)
     )
-    return wire.new("tf2_msgs/TFMessage", [one])
+    header = wire.header(stamp, parent)
+    one = wire.new("geometry_msgs/TransformStamped", header=header, child_frame_id=child, transform=motion)
+    return wire.new(wire.TF, transforms=[one])
 
 
 def odometry(parent, child, stamp, translation=(0, 0, 0), rotation=(0, 0, 0, 1)):
-    new, still = wire.new, wire.new("geometry_msgs/Vector3", 0, 0, 0)
-    pose = new(
-        "geometry_msgs/Pose", new("geometry_msgs/Point", *translation), new("geometry_msgs/Quaternion", *rotation)
-    )
-    twist = new("geometry_msgs/TwistWithCovariance", new("geometry_msgs/Twist", still, still), np.zeros(36))
-    pose = new("geometry_msgs/PoseWithCovariance", pose, np.zeros(36))
-    return new("nav_msgs/Odometry", wire.header(stamp, parent), child, pose, twist)
+    pose = wire.new("geometry_msgs/PoseWithCovariance", pose=wire.pose(translation, rotation))
+    return wire.new(wire.ODOMETRY, header=wire.header(stamp, parent), child_frame_id=child, pose=pose)
 
 
 def cloud_bag(path, clouds, topics=("/points",)):

@@ -19,8 +19,8 @@ from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
 
 from pst_perception.clouds import wire
-from pst_perception.data.bags import Bag, write_bag
 from pst_perception.errors import PstError
+from pst_perception.io.bags import Bag, write_bag
 
 from helpers import OPTICAL, START, cloud_bag, cut_out, odometry, pst, serialised, stamped, transform
 

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pst_perception.clouds import wire
 from pst_perception.clouds.cloud import DATATYPES, Cloud
 from pst_perception.clouds.crop import crop
-from pst_perception.data.bags import Bag
 from pst_perception.errors import PstError
+from pst_perception.io.bags import Bag
 
 from helpers import cut_out, serialised, stamped
 
@@ -25,13 +25,15 @@ def message(columns, height=1, gaps=None, tail=0, row_padding=0, big_endian=Fals
     for (name, values), gap in zip(columns.items(), gaps or [0] * len(columns), strict=True):
         parts.append(np.full((count, gap), 255, np.uint8))
         offset, elements = sum(part.shape[1] for part in parts), values.size // count
-        fields.append(wire.new("sensor_msgs/PointField", name, offset, CODES[values.dtype.str[1:]], elements))
+        fields.append(
+            wire.TYPES.types["sensor_msgs/msg/PointField"](name, offset, CODES[values.dtype.str[1:]], elements)
+        )
         ordered = values.astype(values.dtype.newbyteorder(">" if big_endian else "<"), order="C")
         parts.append(ordered.view(np.uint8).reshape(count, -1))
     points = np.hstack([*parts, np.full((count, tail), 255, np.uint8)])
     rows = np.pad(points.reshape(height, -1), ((0, 0), (0, row_padding)), constant_values=255)
     layout = height, count // height, fields, big_endian, points.shape[1], rows.shape[1]
-    return wire.new("sensor_msgs/PointCloud2", wire.header(5, "f"), *layout, rows.ravel(), True)
+    return wire.TYPES.types[wire.CLOUD](wire.header(5, "f"), *layout, rows.ravel(), True)
 
 
 def plain(count=6, **extra):

@@ -16,7 +16,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 from pst_perception.clouds import wire
-from pst_perception.data.bags import Bag
+from pst_perception.io.bags import Bag
 
 from helpers import serialised, stamped
 

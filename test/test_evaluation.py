@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pst_perception.clouds.wire import SECOND
-from pst_perception.data.labels import Span, fit_spans, read_labels, respell
 from pst_perception.errors import PstError
 from pst_perception.evaluation.action import Outcome, score, score_events
+from pst_perception.io.labels import Span, fit_spans, read_labels, respell
 from pst_perception.stream.model import Model
 from pst_perception.stream.results import Event, Person, Prediction
 
@@ -42,7 +42,9 @@ def test_a_converted_bag_scores_like_its_data_set(few, tmp_path, scene):
 
 def test_accuracy_by_hand():
     def window(second, *scores):
-        return Prediction((second + 1) * SECOND, second * SECOND, SOMEONE, "", 0, np.pad(scores, (0, 18)))
+        return Prediction(
+            (second + 1) * SECOND, second * SECOND, SOMEONE, "", 0, np.pad(scores, (0, 18)), 1, np.empty(0)
+        )
 
     # Two of three windows favour the second class, but the mean favours the first. The last span has no window.
     outcome = Outcome([window(0, 1, 0), window(1, 0.4, 0.6), window(2, 0.4, 0.6), window(5, 1, 0), window(7, 1, 0)])

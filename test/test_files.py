@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from pst_perception.cli.options import input_files
-from pst_perception.data.bags import Bag, write_bag
 from pst_perception.errors import PstError
 from pst_perception.files import check_output, replacing
+from pst_perception.io.bags import Bag, write_bag
 from pst_perception.stream.model import SHIPPED
 
 from helpers import cloud_bag, pst, stamped, transform

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.clouds.wire import SECOND
-from pst_perception.data.bags import Bag, write_bag
-from pst_perception.data.stamps import find_stray, stamp_range
-from pst_perception.data.truth import bag_spans
 from pst_perception.errors import PstError
+from pst_perception.io.bags import Bag, write_bag
+from pst_perception.io.stamps import find_stray, stamp_range
+from pst_perception.io.truth import bag_spans
 
 from helpers import OPTICAL, pst
 

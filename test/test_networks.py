@@ -133,13 +133,13 @@ def small_network(padded, mode="zeros"):
 def test_streaming_equals_the_batch_network(device, padded, mode, batch):
     network, window = small_network(padded, mode).to(device), 18
     frames = torch.rand(2, 42, 24, 3)
-    cache = TubeCache(network, window, lanes=2)
+    cache = TubeCache(network, window, cache_slots=2)
     streamed = []
     for times in torch.arange(42).split(batch):
-        lanes = [0] * len(times) + [1] * len(times)
-        streamed.append(cache.push(frames[:, times].flatten(0, 1), lanes, times.tolist() * 2).view(2, -1, 5))
+        slots = [0] * len(times) + [1] * len(times)
+        streamed.append(cache.push(frames[:, times].flatten(0, 1), slots).unflatten(0, (2, -1)))
     windows = frames[:, torch.arange(42).unfold(0, window, 1)].flatten(0, 1)
-    expected = network(windows.to(device)).cpu().view(2, -1, 5)
+    expected = network.embed(windows.to(device)).cpu().unflatten(0, (2, -1))
     assert_close(torch.cat(streamed, 1)[:, window - 1 :], expected, atol=1e-5, rtol=1e-4)
 
 
@@ -147,9 +147,9 @@ def test_streaming_equals_the_batch_network(device, padded, mode, batch):
 def test_streaming_equals_the_batch_network_in_the_shipped_layout(device, batch):
     torch.manual_seed(0)
     network, frames = PstActionNet(load_recipe("action").model.network, 5).eval().to(device), torch.rand(28, 128, 3)
-    cache, chunks = TubeCache(network, 23, lanes=1), torch.arange(28).split(batch)
-    streamed = torch.cat([cache.push(frames[times], [0] * len(times), times.tolist()) for times in chunks])
-    expected = network(frames[torch.arange(28).unfold(0, 23, 1)].to(device)).cpu()
+    cache, chunks = TubeCache(network, 23, cache_slots=1), torch.arange(28).split(batch)
+    streamed = torch.cat([cache.push(frames[times], [0] * len(times)) for times in chunks])
+    expected = network.embed(frames[torch.arange(28).unfold(0, 23, 1)].to(device)).cpu()
     assert_close(streamed[22:], expected, atol=1e-5, rtol=1e-4)
 
 

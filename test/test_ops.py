@@ -6,7 +6,7 @@ import torch
 from torch.testing import assert_close
 
 from pst_perception import ops
-from pst_perception.ops import twin
+from pst_perception.ops import cpu, twin
 from pst_perception.ops.cuda.launch import KERNELS, OPTIONS, source
 from pst_perception.ops.device import check_kernels
 
@@ -88,6 +88,18 @@ def test_aggregate_by_hand(device, combine, pool, expected):
     assert out.flatten().tolist() == pytest.approx([expected, 0])
 
 
+def aggregate_ball_by_ball(points, anchors, tubes, balls, weight, features, combine, pool):
+    out = weight.new_zeros(*balls.shape[:3], weight.shape[1])
+    for t, a, j in np.ndindex(balls.shape[:3]):
+        frame, hits = tubes[t, j], balls[t, a, j].long()
+        if hits[0] >= 0:
+            values = (points[frame, hits] - anchors[t, a]) @ weight
+            if features is not None:
+                values = values * features[frame, hits] if combine == "product" else values + features[frame, hits]
+            out[t, a, j] = {"sum": values.sum(0), "mean": values.mean(0), "max": values.max(0).values}[pool]
+    return out
+
+
 @pytest.mark.parametrize("channels", [1, 45, 268])
 @pytest.mark.parametrize("pool", ["sum", "mean", "max"])
 @pytest.mark.parametrize("combine", ["sum", "product", None])
@@ -108,7 +120,7 @@ def test_aggregate_and_its_gradient_match_float64(device, combine, pool, channel
         out = aggregate(*map(convert, geometry), *[*inputs, None][:2], combine or "product", pool)
         return [value.cpu().float() for value in (out, *torch.autograd.grad(out, inputs, convert(upstream)))]
 
-    expected = run(twin.aggregate, lambda x: x.double() if x.is_floating_point() else x)
+    expected = run(aggregate_ball_by_ball, lambda x: x.double() if x.is_floating_point() else x)
     assert_close(run(ops.aggregate, lambda x: x.clone().to(device)), expected, atol=1e-4, rtol=1e-4)
 
 
@@ -169,8 +181,13 @@ def test_wrong_arguments_are_refused(device):
         ops.ball_query(points, points, table([0], [0], device=device), 1.0, 2)
 
 
-def test_the_doctors_check_passes(device):
-    assert set(check_kernels(torch.device(device)).values()) == {True}
+def test_the_doctors_check_passes(where):
+    assert set(check_kernels(torch.device(where)).values()) == {True}
+
+
+def test_the_doctors_check_names_a_wrong_kernel(monkeypatch):
+    monkeypatch.setattr(cpu, "farthest_points", lambda *arguments: twin.farthest_points(*arguments).flip(1))
+    assert [name for name, right in check_kernels(torch.device("cpu")).items() if not right] == ["farthest points"]
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_87", "sm_90"])

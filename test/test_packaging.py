@@ -36,8 +36,16 @@ def test_a_wheel_runs_the_shipped_model_without_ros(tmp_path):
     bag = cloud_bag(tmp_path / "bag", stamped(cut_out()))
     result = without(["rclpy"], "run", bag, "-o", tmp_path / "out", path=tmp_path / "site")
     assert "side_kick" in result.stdout, result.stderr
+    assert (tmp_path / "site/share/ament_index/resource_index/packages/pst_perception").exists()
+    version = ElementTree.parse(ROOT / "package.xml").findtext("version")
+    assert (tmp_path / f"site/pst_perception-{version}.dist-info").is_dir()
     for name in ("*.cu", "*.html", "*.yaml"):
         assert len(list((tmp_path / "site").rglob(name))) == len(list((ROOT / "pst_perception").rglob(name)))
+
+
+def test_colcon_installs_every_folder_of_the_package():
+    listed = re.search(r"foreach\(part (.*)\)", (ROOT / "CMakeLists.txt").read_text())[1].split()
+    assert listed == sorted(path.name for path in (ROOT / "pst_perception").glob("[!_]*") if path.is_dir())
 
 
 def test_a_missing_module_names_the_interpreter():

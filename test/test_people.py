@@ -8,9 +8,9 @@ from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 from pst_perception.clouds.cloud import Cloud
-from pst_perception.data.bags import Bag
 from pst_perception.datasets.motion import ANKLES, ELBOWS, HEAD, HIPS, KNEES, NECK, PELVIS, SHOULDERS, WRISTS
 from pst_perception.errors import PstError
+from pst_perception.io.bags import Bag
 from pst_perception.sim import things
 from pst_perception.sim.body import Body, place
 from pst_perception.sim.camera import Camera

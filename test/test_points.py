@@ -14,27 +14,29 @@ from scipy.spatial.transform import Rotation
 from pst_perception import ops
 from pst_perception.clouds.cloud import FLOW, NO_LABEL, Cloud
 from pst_perception.clouds.sampling import OPTICAL_TO_BODY
-from pst_perception.data import messages
-from pst_perception.data.bags import write_bag
-from pst_perception.data.replay import feed
 from pst_perception.datasets.common import Scan
 from pst_perception.errors import PstError
-from pst_perception.evaluation.points import FlowScore, SegmentationScore
+from pst_perception.evaluation.flow import FlowScore
+from pst_perception.evaluation.segmentation import SegmentationScore
+from pst_perception.io import messages
+from pst_perception.io.bags import write_bag
+from pst_perception.io.replay import feed
 from pst_perception.sim.street import CLASSES
 from pst_perception.stream.model import Model, load_model
-from pst_perception.stream.points import PointStream
-from pst_perception.stream.results import PointStep
+from pst_perception.stream.results import FlowStep, SegmentationStep
 from pst_perception.stream.settings import PointSettings
 from pst_perception.stream.specs import PointInfo
-from pst_perception.training import points
+from pst_perception.stream.tasks import open_stream
+from pst_perception.tasks.training import train
+from pst_perception.training.flow import FlowObjective
 from pst_perception.training.recipe import load_recipe
-from pst_perception.training.run import Run
+from pst_perception.training.run import Run, TrainingData
 
 from helpers import drive, evaluate, model, pst
 
 
 def run(scans, name="lidar-seg", **settings):
-    return list(feed(scans, PointStream(model(name), PointSettings(**settings))))
+    return list(feed(scans, open_stream(model(name), settings)))
 
 
 def untrained(recipe, where="cpu", **changes):
@@ -56,7 +58,7 @@ def test_every_point_is_labelled_from_the_first_scan_on():
 
 @pytest.mark.parametrize("recipe", ["lidar-seg", "lidar-seg-asta", "paper-synthia"])
 def test_reusing_earlier_scans_equals_the_batch_network(recipe, where, monkeypatch):
-    stream = PointStream(
+    stream = open_stream(
         untrained(recipe, where, points=2048, fields=list("xyz"), place_features=False, shape_features=False, rate=10)
     )
     encoded, encode = [], stream._encode
@@ -81,7 +83,7 @@ def test_a_turned_sensor_in_optical_axes_gives_the_same_labels():
 
 
 def test_without_poses_it_works_and_says_so():
-    stream = PointStream(model("lidar-seg"))
+    stream = open_stream(model("lidar-seg"))
     last = list(feed([cloud for cloud, _ in drive()], stream))[-1]
     assert "without poses" in stream.health.report(1)[1]
     assert np.mean(last.labels == run(drive())[-1].labels) > 0.7
@@ -94,8 +96,8 @@ def test_no_label_mixes_both_sides_of_a_jump():
 def test_a_stream_that_is_behind_or_unwanted_catches_up_exactly():
     clouds, behind, idle = (
         [cloud for cloud, _ in drive()],
-        PointStream(model("lidar-seg")),
-        PointStream(model("lidar-seg")),
+        open_stream(model("lidar-seg")),
+        open_stream(model("lidar-seg")),
     )
     (newest,) = behind.process([behind.intake.admit(cloud, 0) for cloud in clouds])
     idle.wanted = False
@@ -107,7 +109,7 @@ def test_a_stream_that_is_behind_or_unwanted_catches_up_exactly():
 
 
 def test_sparse_scaled_and_cropped_clouds():
-    cloud, stream = drive()[0].cloud, PointStream(model("lidar-seg"))
+    cloud, stream = drive()[0].cloud, open_stream(model("lidar-seg"))
     assert not stream.push(Cloud.from_xyz(cloud.xyz()[::700], cloud.stamp, "radar"))
     assert "too few points" in stream.health.status
     (step,) = run([Cloud.from_xyz(np.nan_to_num(cloud.xyz()) * 1000, 1, "lidar")], scale=0.001, max_range=20)
@@ -116,7 +118,7 @@ def test_sparse_scaled_and_cropped_clouds():
 
 
 def test_a_model_that_needs_colour_says_so_and_may_run_in_halves():
-    stream = PointStream(untrained("paper-asta-synthia", points=1024))
+    stream = open_stream(untrained("paper-asta-synthia", points=1024))
     cloud = drive()[0].cloud
     assert not stream.push(cloud)
     assert "'rgb' is needed" in stream.health.last_refusal
@@ -138,7 +140,7 @@ def test_flow_is_in_the_sensors_frame_unless_poses_are_given():
 def test_iou_by_hand():
     cloud = Cloud.from_fields(np.ones((6, 3)), 0, "", label=np.uint16([0, 0, 0, 1, NO_LABEL, 1]))
     score = SegmentationScore(["c", "a", "b"], ["a", "b"])
-    score.add(PointStep(cloud, cloud.xyz(), np.uint16([1, 1, 2, 2, 2, NO_LABEL])))
+    score.add(SegmentationStep(cloud, cloud.xyz(), np.uint16([1, 1, 2, 2, 2, NO_LABEL]), np.ones(6)))
     assert [one["iou"] for one in score.figures()["classes"].values()] == [None, 2 / 3, 1 / 3]
     assert score.figures()["miou"] == 0.5
     with pytest.raises(PstError, match="no class 'd'"):
@@ -156,7 +158,7 @@ def test_flow_errors_by_hand(posed):
     guess = np.zeros_like(xyz) if posed else xyz - previous
     guess[:50, 1] += 0.4
     score = FlowScore()
-    score.add(PointStep(cloud, xyz, flow=guess, previous=previous, to_previous=motion if posed else None))
+    score.add(FlowStep(cloud, xyz, flow=guess, previous=previous, to_previous=motion if posed else None))
     figures = score.figures()["flow"]
     expected = {"points": 200, "end_point_error": 0.1, "strict_accuracy": 0.75, "relaxed_accuracy": 0.75}
     assert {key: figures["all"]["model"][key] for key in expected} == pytest.approx(expected, abs=1e-5)
@@ -224,6 +226,13 @@ def test_training_from_a_bag(labelled_bag, tmp_path, where, recipe):
     assert evaluate(tmp_path, labelled_bag, "--model", tmp_path / "run/model.safetensors")["frames"]["used"] == 6
 
 
+def test_flow_training_beats_zero_flow_on_held_out_scans(labelled_bag, tmp_path):
+    changes = {"model": {"points": 2048}, "epochs": 2, "epoch_steps": 30, "batch": 2, "refit_epochs": 0}
+    changes |= {"validation_drives": None, "augmentation": {"mirror": False, "spin": 0, "simulated_motion": 0}}
+    errors = train("lidar-flow", [labelled_bag], tmp_path / "run", changes=changes).record["validation"]
+    assert errors["end_point_error"] < 0.6 * errors["zero_flow_error"]
+
+
 def test_a_bag_that_cannot_teach_is_explained(labelled_bag, tmp_path):
     arguments = "train", "segmentation-finetune", "--data", labelled_bag, "-o", tmp_path / "run"
     with pytest.raises(PstError, match="as `classes`"):
@@ -237,9 +246,8 @@ def test_flow_windows_agree_with_their_targets(labelled_bag, tmp_path):
     recipe = load_recipe("lidar-flow", batch=16, augmentation={"fewer_beams": 0})
     run = Run(tmp_path, tmp_path, torch.device("cpu"), 0, Progress(disable=True))
     torch.manual_seed(0)
-    (clouds, _, _), flow = points.PointTask(
-        recipe, *points.read_scans(recipe, [labelled_bag], None, PointSettings(), run), []
-    ).draw()
+    data = TrainingData([labelled_bag], [], None, PointSettings())
+    (clouds, _, _), flow = FlowObjective(recipe, *FlowObjective.read_scans(recipe, data, run), []).draw()
     assert flow.norm(dim=2).median(1).values.max() > 1
     gaps = [
         ops.nearest_three(clouds[:, 0], clouds[:, 1] - flow * share)[1][..., 0].sqrt().clamp(max=1)

@@ -77,7 +77,9 @@ def test_a_zero_quaternion_is_refused(poses):
 def test_a_bad_transform_costs_only_itself(poses, bad):
     good = transform("odom", "base", 22 * SECOND, (4, 0, 0))
     with pytest.raises(PstError, match="Fix its publisher"):
-        poses.add_message(wire.encode(wire.new("tf2_msgs/TFMessage", bad.transforms + good.transforms)), wire.TF)
+        poses.add_message(
+            wire.encode(wire.new("tf2_msgs/TFMessage", transforms=bad.transforms + good.transforms)), wire.TF
+        )
     assert [x_of(poses, "odom", "base", time) for time in (20.5, 22)] == [1, 4]
 
 

@@ -7,9 +7,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pst_perception.clouds.wire import SECOND
-from pst_perception.data.bags import Bag, write_bag
-from pst_perception.data.replay import replay
 from pst_perception.errors import PstError
+from pst_perception.io.bags import Bag, write_bag
+from pst_perception.io.replay import replay
 from pst_perception.stream.health import OK, WARN
 from pst_perception.stream.sensors import MAX_SENSORS, Sensors
 from pst_perception.stream.settings import PointSettings

@@ -8,11 +8,11 @@ import pytest
 from PIL import Image
 
 from pst_perception.clouds.depth import Intrinsics
-from pst_perception.data import replay
-from pst_perception.data.bags import Bag
 from pst_perception.datasets.rooms import find_rooms
 from pst_perception.errors import PstError
 from pst_perception.evaluation.people import count_found
+from pst_perception.io import replay
+from pst_perception.io.bags import Bag
 from pst_perception.sim.body import place
 
 from helpers import ROOM, acting, evaluate, events, feed, new_stream, pst, stamped

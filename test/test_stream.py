@@ -21,7 +21,6 @@ from pst_perception.stream.pacing import Pacer, Slot
 from pst_perception.stream.restarts import BRIEF
 from pst_perception.stream.results import newest_only
 from pst_perception.stream.settings import ActionSettings
-from pst_perception.stream.window import Window
 
 from helpers import OPTICAL, START, cut_out, events, feed, model, new_stream, predictions, serialised, stamped
 
@@ -42,19 +41,20 @@ def test_one_event_with_idle_around_it():
     assert steps[-1].lost == [1]
 
 
-def test_the_stream_equals_the_batch_network(monkeypatch):
-    samples, advance = [], Window.advance
-
-    def watched(*arguments):
-        batch = advance(*arguments)
-        samples.extend(points for points, _, _ in batch)
-        return batch
-
-    monkeypatch.setattr(Window, "advance", watched)
+def test_the_stream_equals_the_batch_network():
     steps = feed(new_stream(), stamped(cut_out()[:40]))
     with torch.no_grad():
-        logits = model().network(torch.from_numpy(np.stack(samples))[torch.arange(40).unfold(0, WINDOW, 1)])
+        logits = model().network(torch.from_numpy(np.array([one.window for one in predictions(steps)])))
+    assert len(logits) == 40 - WINDOW + 1
     assert_allclose(scores(steps), model().info.probabilities(logits)[0], atol=1e-4)
+
+
+def test_a_batch_that_spans_a_restart_gives_the_same():
+    clouds = stamped(cut_out()[10:45]) + stamped(cut_out("bend")[10:45], start=2 * START)
+    stream = new_stream()
+    batched = stream.process([stream.intake.admit(cloud, 0) for cloud in clouds]) + stream.finish()
+    assert_allclose(scores(batched), scores(feed(new_stream(), clouds)), atol=1e-4)
+    assert events(batched) == ["side_kick", "bend"]
 
 
 def test_replays_repeat_and_a_batch_of_frames_gives_the_same():

@@ -55,12 +55,13 @@ def depth_video(frames):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """Two simulated actions in MSR-Action3D's layout. Subject 6 tests, and its file is junk."""
+    """Two simulated actions by two people, in MSR-Action3D's layout. Subject 6 tests, and its file is junk."""
     folder = tmp_path_factory.mktemp("msr")
     for action in ("two_hand_wave", "bend"):
         for subject in (1, 2):
             name = f"a{msr.CLASSES.index(action) + 1}_s0{subject}_e01_sdepth.mat"
-            savemat(folder / name, {"depth": depth_video(cut_out(action)[12 + subject : 55])}, do_compression=True)
+            frames = cut_out(action) if subject == 1 else cut_out(action, seed=8, height=1.62)
+            savemat(folder / name, {"depth": depth_video(frames[13:55])}, do_compression=True)
     (folder / "a11_s06_e01_sdepth.mat").write_text("junk")
     return folder
 
@@ -144,8 +145,23 @@ def test_a_killed_run_resumes_and_ends_where_an_unbroken_one_does(folder, tmp_pa
     assert list((tmp_path / "broken/logs/fit").glob("events.out.tfevents.*"))
 
 
+SAVING_EACH_RANK = """
+import torch
+from pst_perception.entry import pst
+from pst_perception.training.run import Run
+
+def fit(run, *arguments, original=Run.fit):
+    objective, history = original(run, *arguments)
+    torch.save([list(objective.network.parameters()), objective.draw()[0]], f"rank{run.rank}.pt")
+    return objective, history
+
+Run.fit = fit
+pst()
+"""
+
+
 def test_torchrun_spreads_training_over_two_ranks(folder, tmp_path):
-    (script := tmp_path / "main.py").write_text("from pst_perception.entry import pst; pst()")
+    (script := tmp_path / "main.py").write_text(SAVING_EACH_RANK)
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
     torchrun += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1", script]
     arguments = command(folder, tmp_path / "run", epochs=10, epoch_steps=10)
@@ -157,10 +173,9 @@ def test_torchrun_spreads_training_over_two_ranks(folder, tmp_path):
         timeout=300,
     )
     assert json.loads((tmp_path / "run/training.json").read_text())["validation"]["video_accuracy"] == 1
-    alone, _ = train(folder, tmp_path / "alone", "--device", "cpu", epochs=10, epoch_steps=10)
-    assert not torch.allclose(
-        alone.network.head.weight, load_model(tmp_path / "run/model.safetensors").network.head.weight, atol=1e-3
-    )
+    (weights, (batch,)), (other_weights, (other_batch,)) = (torch.load(tmp_path / f"rank{i}.pt") for i in (0, 1))
+    torch.testing.assert_close(weights, other_weights, atol=0, rtol=0)
+    assert not torch.allclose(batch, other_batch)
 
 
 def test_prepared_frames_are_read_from_the_cache_on_disk(folder, tmp_path, monkeypatch):

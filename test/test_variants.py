@@ -89,7 +89,10 @@ def test_each_ablation_changes_what_it_names():
     for spec in set(runs.values()):
         network = ActionInfo(**dict(spec), classes=("a", "b")).build()
         network(torch.rand(2, spec.window, 128, 3)).square().sum().backward()
-        assert all(weight.grad is None or weight.grad.isfinite().all() for weight in network.parameters())
+        for name, weight in network.named_parameters():
+            assert weight.grad is not None, name
+            assert weight.grad.isfinite().all(), name
+        assert next(network.parameters()).grad.any()
 
 
 def test_without_a_temporal_kernel_the_order_of_frames_does_not_matter():

@@ -1,9 +1,9 @@
 """The papers' networks at full size, with untrained weights."""
 
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from functools import partial
 from itertools import count
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from pst_perception.nn.graphs import Graphed
 from pst_perception.nn.tube_cache import TubeCache
 from pst_perception.stream.specs import ActionInfo
 from pst_perception.training.recipe import load_recipe
-from pst_perception.training.trainer import Task, Trainer
+from pst_perception.training.trainer import Objective, Trainer
 
 AUTHORS = {"paper-msr": ("MSRAction", 0.5), "paper-ntu": ("NTU", 0.1)}  # Their class, and its radius
 
@@ -32,7 +32,8 @@ def _baseline(setting: Setting, recipe: str) -> tuple[str, Any, Callable[[Tensor
     """Its name, its network, and a function that runs it on clips in metres."""
     info, network = build(setting, recipe)
     if recipe in AUTHORS and (models := setting.authors("sequence_classification")):
-        (name, radius), unit = AUTHORS[recipe], getattr(info.network.layers[0], "offset_unit", 1)
+        (name, radius) = AUTHORS[recipe]
+        unit = getattr(info.network.layers[0], "offset_unit", 1)
         network = getattr(models, name)(radius, 9, 20).to(setting.device).eval()
         return "the authors' code", network, lambda clips: network(clips / unit)
     return TWIN, network, lambda clips: as_twin(partial(network, clips))()
@@ -40,11 +41,12 @@ def _baseline(setting: Setting, recipe: str) -> tuple[str, Any, Callable[[Tensor
 
 def streamed(network: Any, window: int, frames: Tensor) -> Call:
     """Each call takes one new frame from the CPU, and returns its window's logits there."""
-    cache, times = TubeCache(network, window, 1), count()
+    cache = TubeCache(network, window, 1)
+    head = deepcopy(network.head).cpu().requires_grad_(False)
+    times = count()
 
     def step() -> Tensor:
-        time = next(times)
-        return cache.push(frames[time % len(frames)][None], [0], [time])
+        return head(cache.push(frames[next(times) % len(frames)][None], [0]))
 
     for _ in range(window):
         step()
@@ -54,15 +56,18 @@ def streamed(network: Any, window: int, frames: Tensor) -> Call:
 @torch.no_grad()
 def inference(setting: Setting) -> Iterator[Row]:
     for recipe, layout in (("paper-ntu", "without padding"), ("paper-msr", "with padding")):
-        (info, network), (peer, _, theirs) = build(setting, recipe), _baseline(setting, recipe)
+        (info, network) = build(setting, recipe)
+        (peer, _, theirs) = _baseline(setting, recipe)
         frames = setting.clip(info.window, info.points)
-        clip, step = frames[None].to(setting.device), streamed(network, info.window, frames)
+        clip = frames[None].to(setting.device)
+        step = streamed(network, info.window, frames)
         row = setting.row(f"PSTNet {layout}, one new frame", step, peer, partial(theirs, clip))
         yield row if setting.on_gpu else row | {"note": _matrix_rate(setting, step, row["median_ms"])}
     yield setting.row(
         "PSTNet, a 24-frame clip", partial(Graphed(network, setting.device), clip), peer, partial(theirs, clip)
     )
-    (_, network), (peer, _, theirs) = build(setting, "paper-asta-msr"), _baseline(setting, "paper-asta-msr")
+    (_, network) = build(setting, "paper-asta-msr")
+    (peer, _, theirs) = _baseline(setting, "paper-asta-msr")
     yield setting.row(
         "ASTA3DCNN, a 24-frame window", partial(Graphed(network, setting.device), clip), peer, partial(theirs, clip)
     )
@@ -72,14 +77,18 @@ def _matrix_rate(setting: Setting, step: Call, milliseconds: float) -> str:
     with FlopCounterMode(display=False) as counter:
         step()
     matrix = torch.rand(2048, 2048)
-    peak, own = 2 * 2048**3 / np.median(setting.time(lambda: matrix @ matrix)), counter.get_total_flops() / milliseconds
+    peak = 2 * 2048**3 / np.median(setting.time(lambda: matrix @ matrix))
+    own = counter.get_total_flops() / milliseconds
     return f"{1000 / milliseconds:.0f} frames/s; {own / 1e6:.0f} GFLOP/s, {own / peak:.0%} of the matrix rate"
 
 
-class _FixedBatch(Task):
+class _FixedBatch(Objective):
     def __init__(self, network: Any, clips: Tensor, targets: Tensor) -> None:
-        self.network, self.batch, self.windows = network, ((clips,), targets), 10**6
-        self.store: Any = SimpleNamespace(on_device=True)
+        self.network = network
+        self.batch = ((clips,), targets)
+        self.windows = 10**6
+        self.data_key = ""
+        self.data_on_device = True
 
     def draw(self) -> tuple[tuple[Tensor, ...], Tensor]:
         return self.batch

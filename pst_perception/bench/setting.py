@@ -87,7 +87,8 @@ class Setting:
         return 1000 * np.array(self._repeat(call, 3, self.seconds))
 
     def _repeat(self, call: Call, least: int, seconds: float) -> list[float]:
-        times, end = list[float](), perf_counter() + seconds
+        times = list[float]()
+        end = perf_counter() + seconds
         while len(times) < least or perf_counter() < end:
             start = perf_counter()
             call()

@@ -16,17 +16,17 @@ from pst_perception.bench.networks import build, streamed
 from pst_perception.bench.setting import Call, Row, Setting, summary
 from pst_perception.clouds import wire
 from pst_perception.clouds.cloud import Cloud
-from pst_perception.data.bags import Bag, write_bag
-from pst_perception.data.outputs import outputs
-from pst_perception.data.replay import replay
-from pst_perception.data.scenes import FRAME_ID
 from pst_perception.datasets.common import VIDEO_RATE
+from pst_perception.io.bags import Bag, write_bag
+from pst_perception.io.outputs import Origin
+from pst_perception.io.replay import replay
 from pst_perception.sim.body import place
 from pst_perception.sim.cut_outs import standing
 from pst_perception.sim.room import Room
+from pst_perception.sim.scenes import FRAME_ID
 from pst_perception.stream.model import load_model
-from pst_perception.stream.settings import NODE_SETTINGS
 from pst_perception.stream.tasks import open_stream
+from pst_perception.tasks import TASKS
 
 TOPICS = ("action", "action_event", "labeled_points", "flow")
 HALL = np.array([[0, 0, -0.05, 30, 30, 0.1, 0], [6.2, 0, 2, 0.1, 30, 4, 0]])  # A floor and a wall
@@ -51,7 +51,8 @@ def room_clouds(setting: Setting, width: int = 640, people: int = 1, frames: int
     if people == 2:
         spots = room.spot + np.array([[0, 0.7], [0, -0.7]])
     elif people > 2:
-        room, bearings = replace(room, things=(HALL,)), np.linspace(-0.58, 0.58, people)
+        room = replace(room, things=(HALL,))
+        bearings = np.linspace(-0.58, 0.58, people)
         spots = np.resize([4.2, 5.2], people)[:, None] * np.stack([np.cos(bearings), np.sin(bearings)], 1)
     bodies = standing(setting.person[:frames], False)
     clouds = [
@@ -72,20 +73,16 @@ def foggy(clouds: Sequence[bytearray], count: int) -> list[bytearray]:
 
 def node_step(setting: Setting, name: str, clouds: Sequence[bytearray], streams: int = 1, **parameters: object) -> Call:
     model = load_model(name, setting.device)
-    settings = NODE_SETTINGS[model.info.task].parse(parameters)
-    running = [open_stream(model, settings) for _ in range(streams)]
-    messages, slots = cycle(clouds), count(1)
+    running = [open_stream(model, parameters) for _ in range(streams)]
+    outputs = [output for output in TASKS[model.info.task].outputs if output.topic in TOPICS]
+    messages = cycle(clouds)
+    slots = count(1)
 
     def step() -> int:
         raw = memoryview(restamp(next(messages), round(next(slots) * wire.SECOND / model.info.rate)))
-        results = [(stream, result) for stream in running for result in stream.push(raw)]
-        return len(
-            [
-                wire.encode(one)
-                for stream, result in results
-                for _, one in outputs(result, "", stream, TOPICS.__contains__)
-            ]
-        )
+        results = [result for stream in running for result in stream.push(raw)]
+        built = [one for result in results for output in outputs for one in output.build(result, Origin("", model))]
+        return len(list(map(wire.encode, built)))
 
     for _ in range(model.info.window):
         step()
@@ -115,7 +112,8 @@ def _pst_run(setting: Setting, bag: Path) -> tuple[float, float]:
     """The milliseconds and the peak MiB of the command."""
     report = "atexit.register(lambda: print(open('/proc/self/status').read()))"
     script = f"import atexit; {report}; from pst_perception.entry import pst; pst()"
-    start, command = perf_counter(), [sys.executable, "-c", script, "run", bag.name, "--device", setting.device.type]
+    start = perf_counter()
+    command = [sys.executable, "-c", script, "run", bag.name, "--device", setting.device.type]
     printed = subprocess.run(command, cwd=bag.parent, check=True, capture_output=True, text=True).stdout
     return 1000 * (perf_counter() - start), int(printed.partition("VmHWM:")[2].split()[0]) / 1024
 
@@ -123,7 +121,9 @@ def _pst_run(setting: Setting, bag: Path) -> tuple[float, float]:
 def commands(setting: Setting) -> Iterator[Row]:
     with TemporaryDirectory() as folder:
         one, short, long = (_bag(setting, Path(folder, str(frames)), frames) for frames in (1, 300, 3000))
-        stream, times, start = open_stream(load_model("action", setting.device)), [], perf_counter()
+        stream = open_stream(load_model("action", setting.device))
+        times = []
+        start = perf_counter()
         for _ in replay(Bag(short), "/points", stream):
             times.append(1000 * (perf_counter() - start))
         note = f"{300 / VIDEO_RATE / times[-1] * 1000:.0f}× real time"
@@ -142,7 +142,8 @@ def scaling(setting: Setting) -> Iterator[Row]:
     info, network = build(setting, "paper-ntu")
     for window in (23, 230):
         yield setting.row(f"PSTNet step, window of {window}", streamed(network, window, setting.clip(24, info.points)))
-    room, crowd = room_clouds(setting), room_clouds(setting, people=10)
+    room = room_clouds(setting)
+    crowd = room_clouds(setting, people=10)
     for name, clouds, streams in (
         ("1 person, 1 stream, 307,200 points", room, 1),
         ("3,072,432 points", room_clouds(setting, 2024, frames=4), 1),

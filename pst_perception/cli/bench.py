@@ -46,7 +46,8 @@ def bench(
         if path:
             check_output(path, force, [videos, scans, reference, other])
     set_threads(threads)
-    setting, rows = Setting(choose_device(device.value), videos, scans, reference, seconds), list[Row]()
+    setting = Setting(choose_device(device.value), videos, scans, reference, seconds)
+    rows = list[Row]()
     for group in groups or list(Group)[:-1]:
         o.err.print(f"Measuring: {group.value}")
         if group is Group.soak:
@@ -57,7 +58,8 @@ def bench(
             module = next(one for one in (kernels, networks, streams) if hasattr(one, group.value))
             rows += getattr(module, group.value)(setting)
 
-    facts, keys = setting.describe(), ("median_ms", "p99_ms", "peer_median_ms", "peer_p99_ms", "speed_up")
+    facts = setting.describe()
+    keys = ("median_ms", "p99_ms", "peer_median_ms", "peer_p99_ms", "speed_up")
     title = f"{facts['gpu'] or facts['cpu']}; {facts['people']} people, {facts['scans']} scans"
     cells = [
         [

@@ -8,7 +8,8 @@ from pst_perception.cli import options as o
 from pst_perception.errors import PstError
 from pst_perception.files import check_output
 
-CAMERA_TOPIC, SCAN_TOPIC = "/camera/depth/color/points", "/points"
+CAMERA_TOPIC = "/camera/depth/color/points"
+SCAN_TOPIC = "/points"
 Records = Iterator[tuple[str, int, Any]]
 
 
@@ -23,9 +24,9 @@ def convert(
 ) -> None:
     """Write a data set as a ROS 2 bag with its ground truth."""
     from pst_perception import datasets
-    from pst_perception.data import messages
-    from pst_perception.data.bags import write_bag
     from pst_perception.datasets import rooms
+    from pst_perception.io import messages
+    from pst_perception.io.bags import write_bag
 
     check_output(output, force, [dataset])
     if not (rooms.is_dataset(dataset) or datasets.has_drives(dataset)):
@@ -35,7 +36,7 @@ def convert(
     elif rooms.is_dataset(dataset):
         records = _scans((), rooms.find_rooms(dataset), CAMERA_TOPIC)
     else:
-        wanted = list(datasets.semantic_kitti.NINETEEN) * standard_classes
+        wanted = list(datasets.semantic_kitti.NINETEEN) if standard_classes else []
         records = _scans(*datasets.find_drives(dataset, split.value, wanted, flow=True), SCAN_TOPIC)
     counts: dict[str, int] = {}
     with write_bag(output, [messages.TRUTH_CLASSES]) as write, o.progress() as progress:
@@ -47,8 +48,9 @@ def convert(
 
 def _videos(videos: list[Any], scene: Any) -> Records:
     from pst_perception.clouds.wire import SECOND
-    from pst_perception.data import messages, scenes
-    from pst_perception.data.labels import Span
+    from pst_perception.io import messages
+    from pst_perception.io.labels import Span
+    from pst_perception.sim import scenes
 
     for item in scenes.play(videos, scene):
         if isinstance(item, Span):
@@ -59,7 +61,7 @@ def _videos(videos: list[Any], scene: Any) -> Records:
 
 
 def _scans(classes: tuple[str, ...], recordings: list[Any], topic: str) -> Records:
-    from pst_perception.data import messages
+    from pst_perception.io import messages
 
     for number, (cloud, pose) in enumerate(scan for one in recordings for scan in one.scans()):
         if classes and not number:

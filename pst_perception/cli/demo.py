@@ -31,7 +31,9 @@ def _actions(output: Path, device: str) -> None:
     from pst_perception.pictures import draw, recordings
     from pst_perception.ros.demo import RATE, SHOT_EVERY, run_actions
 
-    shots, right, performed = [], 0, 0
+    shots = []
+    right = 0
+    performed = 0
     for take in run_actions(device):
         if not performed:
             o.out.print(f"\n{'Performed (simulated)':<26}Recognised")
@@ -60,15 +62,15 @@ def _actions(output: Path, device: str) -> None:
 
 
 def _drive(output: Path, device: str) -> None:
-    from pst_perception.evaluation.points import SegmentationScore
+    from pst_perception.evaluation.segmentation import SegmentationScore
     from pst_perception.evaluation.tables import Table, show
     from pst_perception.pictures.draw import save_gif
-    from pst_perception.pictures.scans import scan_figure
+    from pst_perception.pictures.scans import segmentation_figure
     from pst_perception.ros.demo import run_drive
     from pst_perception.sim.street import CLASSES, RATE
 
     score = SegmentationScore(CLASSES, ())
-    figures = (scan_figure(step, CLASSES, score.add(step), "A simulated drive") for step in run_drive(device))
+    figures = (segmentation_figure(step, CLASSES, score.add(step), "A simulated drive") for step in run_drive(device))
     save_gif(figures, output, 1 / RATE)
     rows = [[name, show(one["iou"])] for name, one in score.figures()["classes"].items()]
     o.show(Table("Simulated street", ["Class", "IoU"], rows))

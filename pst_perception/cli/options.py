@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,12 +14,10 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from pst_perception.errors import PstError, one_line
-from pst_perception.files import replacing
+from pst_perception.files import model_file, replacing
 
 if TYPE_CHECKING:
     from pst_perception.evaluation.tables import Table
-    from pst_perception.stream.base import Stream
-    from pst_perception.stream.model import AnyModel
 
 out, err = (Console(stderr=stderr, markup=False, highlight=False, emoji=False) for stderr in (False, True))
 
@@ -80,12 +77,6 @@ ParamOption = Annotated[
 ]
 
 
-def model_file(name: str | None) -> Path | None:
-    """The user's file, unless `name` is a shipped model's."""
-    path = Path(os.path.expanduser(name or ""))  # noqa: PTH111 (Path's own raises for an unknown user)
-    return path if os.path.isfile(path) else None  # noqa: PTH113 (and this one for a name that is too long)
-
-
 def input_files(model: str | None, params_file: Path | None, assignments: list[str] | None) -> list[Path | None]:
     """What a stream with these options may read, for `check_output` to keep."""
     from pst_perception.stream.model import SHIPPED
@@ -108,7 +99,7 @@ def show(figures: Table) -> None:
         out.print(drawn)
 
 
-def write_json(path: Path | None, figures: Any) -> None:
+def write_json(path: Path | None, figures: object) -> None:
     if path:
         with replacing(path) as scratch:
             scratch.write_text(json.dumps(figures, indent=2, ensure_ascii=False), encoding="utf-8")
@@ -141,26 +132,7 @@ def read_parameters(file: Path | None, assignments: list[str] | None) -> dict[st
     return read_node_parameters(file, None if node is None else str(node)) | values
 
 
-def open_model(name: str | None, parameters: dict[str, Any]) -> AnyModel:
-    """A person detector runs inside the action stream, so naming one sets `people_model` in `parameters`."""
-    from pst_perception.stream.model import load_model
-
-    action_model = str(parameters.get("model", "action"))
-    model = load_model(name or action_model)
-    if name and model.info.task == "people":
-        parameters["people_model"] = name
-        return load_model(action_model, task="action")
-    return model
-
-
-def open_stream(model: AnyModel, device: Device, parameters: dict[str, Any]) -> Stream[Any]:
-    """The stream that a node with these parameters would run."""
-    from pst_perception.ops.cpu import set_threads
-    from pst_perception.ops.device import choose_device
-    from pst_perception.stream import tasks
-    from pst_perception.stream.settings import NODE_SETTINGS
-
-    settings = NODE_SETTINGS[model.info.task].parse(parameters)
-    set_threads(settings.threads)
-    model.network.to(choose_device(settings.device if device is Device.auto else device.value))
-    return tasks.open_stream(model, settings)
+def node_parameters(file: Path | None, assignments: list[str] | None, device: Device) -> dict[str, object]:
+    """Likewise, with --device over them all."""
+    parameters = read_parameters(file, assignments)
+    return parameters if device is Device.auto else parameters | {"device": device.value}

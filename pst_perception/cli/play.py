@@ -17,7 +17,7 @@ def play(
     wait: Annotated[float, typer.Option(min=0, help="Seconds to wait at most for a subscriber to the clouds.")] = 10,
 ) -> None:
     """Publish a bag's clouds, poses and /clock."""
-    from pst_perception.data.bags import Bag
+    from pst_perception.io.bags import Bag
     from pst_perception.ros import player
 
     player.play(Bag(bag), topic, node, rate, loop, wait)

@@ -1,6 +1,6 @@
 import shutil
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -15,7 +15,6 @@ SetOption = Annotated[
 CacheOption = Annotated[
     Path | None, typer.Option(help="Keep the prepared data in this folder, for later runs.", show_default=False)
 ]
-CACHE = ".pst-cache"
 
 
 def train(
@@ -40,68 +39,31 @@ def train(
     force: o.ForceOption = False,
 ) -> None:
     """Train a model. The test split is never read."""
-    from pst_perception.evaluation.report import write_page
     from pst_perception.evaluation.tables import training_tables
-    from pst_perception.ops.device import choose_device
-    from pst_perception.stream.settings import NODE_SETTINGS
-    from pst_perception.training.recipe import load_recipe
-    from pst_perception.training.run import Run, ranks
+    from pst_perception.tasks import training
 
-    recipe, data = load_recipe(config, **o.assigned(changes)), data + (more_data or [])
-    node = "action" if recipe.model.task == "people" else recipe.model.task
-    settings = NODE_SETTINGS[node].parse(o.read_parameters(params_file, param))
-    weights, history, page = (output / name for name in ("model.safetensors", "training.json", "report.html"))
-    inputs = [*data, *(labels or ()), o.model_file(config), *o.input_files(recipe.start_from, params_file, param)]
-    for path in (weights, history, page):
-        check_output(path, force, inputs)
-    for path in output.glob("checkpoint-*.safetensors"):  # They are deleted, at the latest when the run ends.
-        check_output(path, True, inputs)
-    stale = [] if resume else sorted(output.glob("checkpoint-*.safetensors"))
-    if stale and not force:
-        raise PstError(f"{output} holds an unfinished run. Pass --resume to go on with it, or --force to start again.")
-    with ranks(choose_device(device.value)) as chosen, o.progress() as progress:
-        for path in stale:
-            path.unlink(missing_ok=True)
-        run = Run(output, cache or output / CACHE, chosen, seed, progress)
-        model, record = _train(recipe, data, labels or [], topic, settings, run)
-        if run.rank:
-            return
-    model.save(weights)
-    o.write_json(history, {"recipe": recipe.model_dump(), "seed": seed, "device": chosen.type} | record)
-    rows = record["validation"].get("confusion")
-    figures = {"confusion": rows and {"columns": model.info.classes, "rows": rows}}
-    write_page(page, f"Training {Path(config).stem}", training_tables(record), figures)
-    shutil.rmtree(output / CACHE, ignore_errors=True)
-    for path in output.glob("checkpoint-*.safetensors"):
-        path.unlink()
-    o.show(training_tables(record)[0])
-    o.out.print(f"Wrote {weights} and {page}", soft_wrap=True)
-
-
-def _train(recipe: Any, data: list[Path], labels: list[Path], topic: str | None, settings: Any, run: Any) -> Any:
-    from pst_perception import datasets
-    from pst_perception.data.bags import Bag
-    from pst_perception.training import action, people, points
-
-    if recipe.model.task == "people":
-        return people.train(recipe, data, run)
-    scenery = None
-    if recipe.model.task == "action":
-        data, scenery = action.split_scenery(recipe, data, settings)
-    known = any(datasets.has_videos(path) or datasets.has_drives(path) for path in data)
-    if known and len(data) > 1:
-        raise PstError("--data takes one data set, or several bags")
-    if labels and (known or recipe.model.task != "action"):
-        raise PstError("--labels is for actions in bags: data sets and scans bring their own truth")
-    if recipe.model.task != "action":
-        if datasets.has_videos(data[0]):
-            raise PstError(f"{data[0]} holds videos, but {recipe.model.task} needs scans")
-        return points.train(recipe, *points.read_scans(recipe, data, topic, settings, run), run)
-    if known:
-        info, store = action.read_videos(recipe, data[0], "train", run, scenery)
-        return action.train(recipe, info, store, action.hold_out_subjects(store, recipe.validation_subjects), run)
-    info, store = action.read_bags(recipe, list(map(Bag, data)), labels, topic, settings, run)
-    return action.train(recipe, info, store, action.hold_out_takes(store, info.classes), run)
+    if params_file:
+        for name in (training.WEIGHTS, training.HISTORY, training.REPORT):
+            check_output(output / name, True, [params_file])
+    with o.progress() as progress:
+        trained = training.train(
+            config,
+            data + (more_data or []),
+            output,
+            labels=labels or (),
+            topic=topic,
+            changes=o.assigned(changes),
+            settings=o.read_parameters(params_file, param),
+            seed=seed,
+            device=device.value,
+            cache=cache,
+            resume=resume,
+            force=force,
+            progress=progress,
+        )
+    if trained:
+        o.show(training_tables(trained.record)[0])
+        o.out.print(f"Wrote {output / training.WEIGHTS} and {output / training.REPORT}", soft_wrap=True)
 
 
 def sweep(
@@ -120,7 +82,7 @@ def sweep(
     from pst_perception.ops.device import choose_device
     from pst_perception.pictures.charts import sweep_chart
     from pst_perception.pictures.draw import png, save_png
-    from pst_perception.training.run import Run
+    from pst_perception.training.run import CACHE, Run
     from pst_perception.training.sweep import load_sweep, run_sweep
 
     recipes = load_sweep(name, **o.assigned(changes))

@@ -1,7 +1,6 @@
 from enum import Enum
-from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -45,18 +44,18 @@ def view(
     force: o.ForceOption = False,
 ) -> None:
     """Draw a recording."""
-    from pst_perception.clouds.wire import SECOND
-    from pst_perception.data.bags import Bag
-    from pst_perception.data.replay import replay
-    from pst_perception.data.stamps import stamp_range
-    from pst_perception.pictures import draw, features, recordings
-    from pst_perception.pictures.scans import scan_figure
+    from pst_perception.io.bags import Bag
+    from pst_perception.io.stamps import stamp_range
+    from pst_perception.pictures.recordings import Excerpt
+    from pst_perception.tasks.running import Setup
 
-    source, output = Bag(bag), output or Path(f"{show.value}.{'gif' if show is Show.animation else 'png'}")
+    source = Bag(bag)
+    output = output or Path(f"{show.value}.{'gif' if show is Show.animation else 'png'}")
     topic = source.cloud_topic(topic)
     check_output(output, force, [source.path, labels, *o.input_files(model, params_file, param)])
     first, last = stamp_range(source, topic)
-    begin, stop = first + start, last if end is None else min(first + end, last)
+    begin = first + start
+    stop = last if end is None else min(first + end, last)
     if begin > stop:
         raise PstError(f"nothing lies between --start and --end: the bag lasts {last - first:.2f} s")
     most, usual = PICTURES.get(show, ANIMATION)
@@ -64,52 +63,9 @@ def view(
         raise PstError(f"that would be more than {most} pictures. Raise --every, or narrow --start and --end.")
     every = every or max(usual, (stop - begin) / most)
 
-    parameters = o.read_parameters(params_file, param)
-    stream = o.open_stream(o.open_model(model, parameters), device, parameters)
-    action = stream.model.info.task == "action"
-    if show in (Show.people, Show.activations, Show.tsne) and not action:
-        raise PstError(f"--show {show.value} is for action models")
-    shots = recordings.shots(source, topic, stream, begin, stop, every)
-    steps = recordings.between(replay(source, topic, stream), begin, stop)
-    if show is Show.sheet:
-        draw.save_png(recordings.contact_sheet(shots, first), output)
-    elif show is Show.people:
-        draw.save_png(recordings.people_sheet(shots, steps, first), output)
-    elif show is Show.animation and action:
-        draw.save_gif(recordings.action_frames(shots, steps, first), output, every)
-    elif show is Show.animation:
-        skip, classes = max(round(every * stream.model.info.rate), 1), stream.model.info.classes
-        chosen = islice(steps, 0, None, skip)
-        figures = (scan_figure(step, classes, title=f"{step.stamp / SECOND - first:.1f} s") for step in chosen)
-        draw.save_gif(figures, output, skip / stream.model.info.rate)
-    elif show is Show.activations:
-        predictions = (one for step in steps for one in step.predictions)
-        if not (surest := max(predictions, key=lambda one: one.scores.max(), default=None)):
-            raise PstError(f"the model gave no result: {stream.health.status}")
-        draw.save_png(features.activation_figure(stream.model, surest), output)
-    else:
-        draw.save_png(features.embedding_figure(*_span_features(source, topic, labels, stream, steps)), output)
+    setup = Setup.load(model, o.node_parameters(params_file, param, device))
+    pictures = setup.task.pictures()
+    if show.value not in pictures:
+        raise PstError(f"--show {show.value} is for action models. This one has: {', '.join(pictures)}")
+    pictures[show.value](Excerpt(source, topic, setup.open_stream(), first, begin, stop, every, labels), output)
     o.out.print(f"Wrote {output}", soft_wrap=True)
-
-
-def _span_features(bag: Any, topic: str, labels: Path | None, stream: Any, steps: Any) -> tuple[Any, list[str]]:
-    """Each span's features, from the window nearest to its middle, and its label."""
-    import numpy as np
-    import torch
-
-    from pst_perception.clouds.wire import SECOND
-    from pst_perception.data.truth import bag_spans
-
-    (spans,), nearest = bag_spans([bag], topic, [labels] if labels else []), dict[int, Any]()
-    for one in (one for step in steps for one in step.predictions):
-        time = (one.window_start + one.stamp) / 2 / SECOND
-        for number, span in enumerate(spans):
-            if span.start <= time <= span.end and span.is_about(one.person.center):
-                offer = abs(2 * time - span.start - span.end), one.window
-                nearest[number] = min(nearest.get(number, offer), offer, key=lambda pair: pair[0])
-    if len(nearest) < 4:
-        raise PstError(f"a t-SNE needs 4 labelled spans with a result, and there are {len(nearest)}")
-    with torch.inference_mode():
-        clips = (torch.from_numpy(np.stack(window))[None].to(stream.model.device) for _, window in nearest.values())
-        features = torch.cat([stream.model.network.embed(clip) for clip in clips]).cpu().numpy()
-    return features, [spans[number].label for number in nearest]

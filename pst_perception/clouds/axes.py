@@ -26,7 +26,8 @@ def guess_axes(frame_id: str, points: np.ndarray) -> Axes:
 
 def _in_cone(points: np.ndarray, axis: int) -> bool:
     sample = points[:: len(points) // 4096 + 1]
-    along, across = sample[:, axis], np.linalg.norm(np.delete(sample, axis, 1), axis=1)
+    along = sample[:, axis]
+    across = np.linalg.norm(np.delete(sample, axis, 1), axis=1)
     return bool(len(along) and along.min() > 0.2 and np.mean(across < along) > 0.6)
 
 

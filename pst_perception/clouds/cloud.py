@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.lib.recfunctions import unstructured_to_structured
@@ -11,7 +10,8 @@ from numpy.lib.recfunctions import unstructured_to_structured
 from pst_perception.clouds import wire
 from pst_perception.errors import PstError
 
-MAX_POINTS, MAX_BYTES = 8_000_000, 256 << 20
+MAX_POINTS = 8_000_000
+MAX_BYTES = 256 << 20
 DATATYPES = dict(enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8", "?"], 1))
 NO_LABEL = 65535  # In a `label` field
 FLOW = ("flow_x", "flow_y", "flow_z")
@@ -46,9 +46,12 @@ class Cloud:
         return cls.from_message(wire.decode(raw, wire.CLOUD))
 
     @classmethod
-    def from_message(cls, message: Any) -> "Cloud":
+    def from_message(cls, message: wire.Message) -> "Cloud":
         """From a PointCloud2 of rclpy or rosbags, which is neither copied nor changed."""
-        height, width, step, size = message.height, message.width, message.point_step, len(message.data)
+        height = message.height
+        width = message.width
+        step = message.point_step
+        size = len(message.data)
         if height * width > MAX_POINTS or size > MAX_BYTES:
             raise PstError(
                 f"a cloud is past the limit of {MAX_POINTS:,} points and {MAX_BYTES >> 20} MiB. Decimate it."
@@ -67,28 +70,28 @@ class Cloud:
             points = np.ndarray((height, width), _layout(message), message.data, strides=(row, step))
         return cls(wire.nanoseconds(message.header.stamp), message.header.frame_id, points)
 
-    def to_message(self) -> Any:
+    def to_message(self) -> wire.Message:
         """A rosbags PointCloud2."""
-        layout, codes = self.points.dtype, {np.dtype(name): code for code, name in DATATYPES.items()}
+        layout = self.points.dtype
+        codes = {np.dtype(name): code for code, name in DATATYPES.items()}
         fields = [
-            wire.new("sensor_msgs/PointField", name, offset, codes[kind.newbyteorder("=")], 1)
+            wire.new(
+                "sensor_msgs/PointField", name=name, offset=offset, datatype=codes[kind.newbyteorder("=")], count=1
+            )
             for name, (kind, offset, *_) in (layout.fields or {}).items()
         ]
         height, width = self.points.shape
-        data = np.ascontiguousarray(self.points).reshape(-1).view(np.uint8)
-        big_endian, step = layout["x"].byteorder == ">", layout.itemsize
-        header = wire.header(self.stamp, self.frame_id)
         return wire.new(
-            "sensor_msgs/PointCloud2",
-            header,
-            height,
-            width,
-            fields,
-            big_endian,
-            step,
-            width * step,
-            data,
-            False,
+            wire.CLOUD,
+            header=wire.header(self.stamp, self.frame_id),
+            height=height,
+            width=width,
+            fields=fields,
+            is_bigendian=layout["x"].byteorder == ">",
+            point_step=layout.itemsize,
+            row_step=width * layout.itemsize,
+            data=np.ascontiguousarray(self.points).reshape(-1).view(np.uint8),
+            is_dense=False,
         )
 
     def xyz(self, limit: int = MAX_POINTS) -> np.ndarray:
@@ -136,10 +139,10 @@ def pack_colours(rgb: np.ndarray) -> np.ndarray:
     return (np.round(rgb.clip(0, 1) * 255).astype("<u4") @ np.array([1 << 16, 1 << 8, 1], "<u4")).view("<f4")
 
 
-def _layout(message: Any) -> np.dtype:
+def _layout(message: wire.Message) -> np.dtype:
     """Of a field with several elements only the first is read. Fields of unknown type are left out."""
     order = ">" if message.is_bigendian else "<"
-    fields: dict[str, Any] = {}
+    fields: dict[str, tuple[np.dtype, int]] = {}
     for field in message.fields:
         if field.name and field.datatype in DATATYPES:
             kind = np.dtype(order + DATATYPES[field.datatype])

@@ -16,9 +16,12 @@ def crop(
 
     Drivers mark a missing return with NaN, infinity or (0, 0, 0), whatever `is_dense` says.
     """
-    points, kept = np.empty((len(xyz), 3), np.float32), np.empty(len(xyz), np.intp)
+    points = np.empty((len(xyz), 3), np.float32)
+    kept = np.empty(len(xyz), np.intp)
     count = valid = far = 0
-    (x0, y0, z0), (x1, y1, z1), (near, reach) = box[0], box[1], ranges * ranges
+    (x0, y0, z0) = box[0]
+    (x1, y1, z1) = box[1]
+    (near, reach) = ranges * ranges
     for i in range(len(xyz)):
         x, y, z = xyz[i, 0] * scale, xyz[i, 1] * scale, xyz[i, 2] * scale
         returned = (x != 0) | (y != 0) | (z != 0)
@@ -27,7 +30,10 @@ def crop(
         real = returned & (squared > 0) & (squared < np.inf)
         valid += real
         far += real & (squared > MILLIMETRES**2)
-        points[count, 0], points[count, 1], points[count, 2], kept[count] = x, y, z, i
+        points[count, 0] = x
+        points[count, 1] = y
+        points[count, 2] = z
+        kept[count] = i
         inside = (x >= x0) & (x <= x1) & (y >= y0) & (y <= y1) & (z >= z0) & (z <= z1)
         count += real & inside & (squared >= near) & (squared <= reach)
     return points[:count], kept[:count], far > valid / 2

@@ -24,10 +24,12 @@ def square_with_surfaces(guess: np.ndarray, grid: np.ndarray) -> np.ndarray:
     length = np.linalg.norm(guess)
     if not length:
         return guess
-    normals, up = _flat_normals(grid), guess / length
+    normals = _flat_normals(grid)
+    up = guess / length
     for tolerance in TOLERANCES:
         along = np.abs(normals @ up)
-        level, upright = normals[along > np.cos(tolerance)], normals[along < np.sin(tolerance)]
+        level = normals[along > np.cos(tolerance)]
+        upright = normals[along < np.sin(tolerance)]
         inertia = GUESS_WEIGHT + len(upright) * np.sin(tolerance) ** 2  # Or one wall's noise would choose the roll.
         best = np.linalg.eigh(level.T @ level - upright.T @ upright + inertia * np.outer(up, up))[1][:, -1]
         up = best * np.sign(best @ up)

@@ -15,7 +15,8 @@ class SteadyOdometry:
     def steady(self, pose: np.ndarray, time: float) -> np.ndarray:
         steady = self._correction @ pose
         if self._last:
-            before, seconds = self._last[0], time - self._last[1]
+            before = self._last[0]
+            seconds = time - self._last[1]
             distance = np.linalg.norm(steady[:3, 3] - before[:3, 3])
             angle = np.arccos(np.clip(((before[:3, :3] * steady[:3, :3]).sum() - 1) / 2, -1, 1))
             if distance > MAX_SPEED * seconds or angle > MAX_TURN_RATE * seconds:

@@ -2,7 +2,6 @@
 
 from collections import ChainMap
 from threading import Lock
-from typing import Any
 
 import numpy as np
 
@@ -142,6 +141,8 @@ class Poses:
         return found
 
 
-def _unpack(message: Any, t: Any, q: Any, static: bool) -> tuple[str, str, int | None, tuple[float, ...]]:
+def _unpack(
+    message: wire.Message, t: wire.Message, q: wire.Message, static: bool
+) -> tuple[str, str, int | None, tuple[float, ...]]:
     stamp = None if static else wire.nanoseconds(message.header.stamp)
     return message.header.frame_id, message.child_frame_id, stamp, (t.x, t.y, t.z, q.x, q.y, q.z, q.w)

@@ -20,7 +20,8 @@ def between(before: np.ndarray, after: np.ndarray, count: int) -> list[np.ndarra
     """`count` frames at even steps between two. Each is the nearer of them, moved part of the way."""
     centre = before.mean(0)
     motion = register(before - centre, after - centre, 10)
-    turn, shift = Rotation.from_matrix(motion[:3, :3]).as_rotvec(), motion[:3, 3]
+    turn = Rotation.from_matrix(motion[:3, :3]).as_rotvec()
+    shift = motion[:3, 3]
     starts = before - centre, (after - centre - shift) @ motion[:3, :3]
     shares = np.linspace(0, 1, count + 2)[1:-1].tolist()
     moved = (Rotation.from_rotvec(share * turn).apply(starts[share >= 0.5]) + share * shift for share in shares)

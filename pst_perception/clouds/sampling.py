@@ -19,7 +19,8 @@ def sample_points(points: np.ndarray, count: int, seed: int) -> np.ndarray:
 
 def turn(points: Tensor, angle: Tensor, axes: tuple[int, int] = (0, 1)) -> Tensor:
     """Points (..., 3) turned by `angle` (...), from the first of `axes` toward the second."""
-    parts, (a, b) = list(points.unbind(-1)), axes
+    parts = list(points.unbind(-1))
+    (a, b) = axes
     parts[a], parts[b] = (
         angle.cos() * parts[a] - angle.sin() * parts[b],
         angle.sin() * parts[a] + angle.cos() * parts[b],
@@ -35,6 +36,7 @@ def ground_level(points: Tensor) -> Tensor:
 
 def place_features(points: Tensor) -> Tensor:
     """Of shuffled scans about the sensor, with x ahead and z up: height, range, and distance ahead and aside."""
-    flat, heights = points[..., :2].abs(), points[..., 2] - ground_level(points)
+    flat = points[..., :2].abs()
+    heights = points[..., 2] - ground_level(points)
     distances = torch.cat([flat.norm(dim=-1, keepdim=True), flat], -1)
     return torch.cat([(heights.sign() * heights.abs().log1p())[..., None], (distances / 3).log1p()], -1)

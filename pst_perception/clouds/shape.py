@@ -23,16 +23,20 @@ def shape_features(points: np.ndarray, sample: np.ndarray, heading: float) -> np
 def _covariances(points: np.ndarray, sample: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray]:
     """The counts (N,) of the points near each sampled one, and their xx, yy, zz, xy, xz and yz (N, 6)."""
     table, keys = new_table(len(points))
-    sums, count = np.empty((len(points) + 1, 10)), 0
+    sums = np.empty((len(points) + 1, 10))
+    count = 0
     for i in range(len(points)):
         x, y, z = np.float64(points[i, 0]), np.float64(points[i, 1]), np.float64(points[i, 2])
         place = find_cell(table, keys, count, x / side, y / side, z / side)
         if table[place] < 0:
-            table[place], sums[count] = count, 0
+            table[place] = count
+            sums[count] = 0
             count += 1
         for j, term in enumerate((1.0, x, y, z, x * x, y * y, z * z, x * y, x * z, y * z)):
             sums[table[place], j] += term
-    counts, out, total = np.empty(len(sample)), np.empty((len(sample), 6)), np.empty(10)
+    counts = np.empty(len(sample))
+    out = np.empty((len(sample), 6))
+    total = np.empty(10)
     for i in range(len(sample)):
         total[:] = 0
         x, y, z = sample[i, 0] / side - 0.5, sample[i, 1] / side - 0.5, sample[i, 2] / side - 0.5
@@ -62,11 +66,14 @@ def _surface(points: np.ndarray, sample: np.ndarray, side: float) -> np.ndarray:
 def _column(points: np.ndarray, sample: np.ndarray, side: float) -> np.ndarray:
     """How far the points around each sampled one reach below and above it, (N, 2)."""
     table, keys = new_table(len(points))
-    ends, count = np.empty((len(points) + 1, 2), np.float32), 0
+    ends = np.empty((len(points) + 1, 2), np.float32)
+    count = 0
     for i in range(len(points)):
-        place, z = find_cell(table, keys, count, points[i, 0] / side, points[i, 1] / side, 0.0), points[i, 2]
+        place = find_cell(table, keys, count, points[i, 0] / side, points[i, 1] / side, 0.0)
+        z = points[i, 2]
         if table[place] < 0:
-            table[place], ends[count] = count, z
+            table[place] = count
+            ends[count] = z
             count += 1
         cell = table[place]
         ends[cell, 0], ends[cell, 1] = min(ends[cell, 0], z), max(ends[cell, 1], z)
@@ -83,8 +90,10 @@ def _column(points: np.ndarray, sample: np.ndarray, side: float) -> np.ndarray:
 def _over_lane(sample: np.ndarray, heading: float) -> np.ndarray:
     """Heights over the plane of the ground before and behind the sensor. Kerbs show in them."""
     x, y, z = sample.T.astype(float)
-    ahead, aside = x * np.cos(heading) + y * np.sin(heading), y * np.cos(heading) - x * np.sin(heading)
-    terms, lane = np.stack([np.ones_like(x), ahead, aside], 1), (abs(ahead) < LANE[0]) & (abs(aside) < LANE[1])
+    ahead = x * np.cos(heading) + y * np.sin(heading)
+    aside = y * np.cos(heading) - x * np.sin(heading)
+    terms = np.stack([np.ones_like(x), ahead, aside], 1)
+    lane = (abs(ahead) < LANE[0]) & (abs(aside) < LANE[1])
     heights = z - np.quantile(z[lane] if lane.sum() >= 20 else z, 0.2)
     for thickness in (0.4, 0.15, 0.06):
         near = lane & (abs(heights) < thickness)

@@ -14,7 +14,8 @@ def new_table(cells: int) -> tuple[np.ndarray, np.ndarray]:
 def find_cell(table: np.ndarray, keys: np.ndarray, count: int, x: float, y: float, z: float) -> int:
     """The place in the table of the cell at x, y and z, in cells. If that holds -1, `count` may be put there."""
     key = (int(np.floor(x)) & 0x1FFFFF) << 42 | (int(np.floor(y)) & 0x1FFFFF) << 21 | int(np.floor(z)) & 0x1FFFFF
-    place, keys[count] = ((key ^ key >> 29) * 0x61C8864680B583EB) >> 38 & (len(table) - 1), key
+    place = ((key ^ key >> 29) * 0x61C8864680B583EB) >> 38 & (len(table) - 1)
+    keys[count] = key
     while table[place] >= 0 and keys[table[place]] != key:
         place = (place + 1) & (len(table) - 1)
     return place
@@ -23,8 +24,11 @@ def find_cell(table: np.ndarray, keys: np.ndarray, count: int, x: float, y: floa
 @njit(cache=True, nogil=True)
 def voxelize(points: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The centroids (V, 3) and point counts (V,) of the occupied voxels, and each point's voxel (N,)."""
-    (table, keys), members = new_table(len(points)), np.empty(len(points), np.int32)
-    sums, count, scale = np.zeros((len(points), 4), np.float32), 0, 1 / size
+    (table, keys) = new_table(len(points))
+    members = np.empty(len(points), np.int32)
+    sums = np.zeros((len(points), 4), np.float32)
+    count = 0
+    scale = 1 / size
     for i in range(len(points)):
         place = find_cell(table, keys, count, points[i, 0] * scale, points[i, 1] * scale, points[i, 2] * scale)
         if table[place] < 0:

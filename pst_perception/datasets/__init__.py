@@ -24,11 +24,14 @@ def find_videos(path: Path, split: str, protocol: str = "60-subject") -> tuple[t
     """The classes that occur, in the set's order, and the videos. `protocol` is for NTU."""
     classes: tuple[str, ...]
     if msr.is_dataset(path):
-        classes, videos = msr.CLASSES, msr.find_videos(path, split)
+        classes = msr.CLASSES
+        videos = msr.find_videos(path, split)
     elif ntu.is_dataset(path):
-        classes, videos = ntu.CLASSES, ntu.find_videos(path, split, protocol)
+        classes = ntu.CLASSES
+        videos = ntu.find_videos(path, split, protocol)
     elif mnist.is_dataset(path):
-        classes, videos = mnist.CLASSES, mnist.find_videos(path, split)
+        classes = mnist.CLASSES
+        videos = mnist.find_videos(path, split)
     else:
         raise PstError(f"{path} is no set of videos: a folder of MSR-Action3D or NTU RGB+D, or mnist.npz")
     if not videos:
@@ -44,9 +47,11 @@ def find_drives(
     if semantic_kitti.is_dataset(path):
         names, drives = semantic_kitti.find_drives(path, split, classes, flow)
     elif synthia.is_dataset(path):
-        names, drives = synthia.CLASSES, synthia.find_drives(path, split)
+        names = synthia.CLASSES
+        drives = synthia.find_drives(path, split)
     elif kitti_flow.is_dataset(path):
-        names, drives = (), kitti_flow.find_drives(path, split)
+        names = ()
+        drives = kitti_flow.find_drives(path, split)
     else:
         raise PstError(f"{path} is no set of scans: a folder of SemanticKITTI, Synthia 4D or KITTI scene flow")
     if not drives:

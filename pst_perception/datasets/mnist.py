@@ -8,7 +8,10 @@ import numpy as np
 
 from pst_perception.datasets.common import Video, reading
 
-FRAMES, POINTS, AREA, DIGIT = 16, 128, 64, 28
+FRAMES = 16
+POINTS = 128
+AREA = 64
+DIGIT = 28
 PIXEL = 1 / 32  # Metres
 VELOCITIES = [(speed * x, speed * y) for speed in (1, 2) for x, y in ((1, 1), (-1, 1), (-1, -1), (1, -1))]
 MOTIONS = list(product(product((1, 3, 5), repeat=2), VELOCITIES, "xy"))  # Places count in sixths of the free range.
@@ -18,7 +21,8 @@ TAKES = {"train": 50, "test": 10}  # Of each motion
 
 def move(digit: np.ndarray, motion: int, seed: int) -> np.ndarray:
     """The clip (FRAMES, POINTS, 2), in pixels of the area."""
-    (place, velocity, axis), free = MOTIONS[motion], AREA - DIGIT
+    (place, velocity, axis) = MOTIONS[motion]
+    free = AREA - DIGIT
     ink = np.argwhere(digit.T > 16)
     points = ink[np.resize(np.random.default_rng(seed).permutation(len(ink)), POINTS)] - DIGIT / 2
     time = np.arange(1, FRAMES + 1)[:, None, None]

@@ -15,7 +15,9 @@ JOINTS = (
 )  # fmt: skip
 PELVIS, NECK, HEAD = range(3)
 SHOULDERS, ELBOWS, WRISTS = [3, 6], [4, 7], [5, 8]  # Left, then right
-HIPS, KNEES, ANKLES = [9, 12], [10, 13], [11, 14]
+HIPS = [9, 12]
+KNEES = [10, 13]
+ANKLES = [11, 14]
 SMOOTHING_FRAMES = 0.6  # Skeletons from a Kinect jitter.
 
 

@@ -37,7 +37,8 @@ def find_videos(folder: Path, split: str) -> list[Video]:
     videos = {}
     for path in sorted(folder.iterdir()):
         if match := _NAME.fullmatch(path.name):
-            action, subject = int(match[1]), int(match[2])
+            action = int(match[1])
+            subject = int(match[2])
             if not 1 <= action <= len(CLASSES):
                 raise PstError(f"{path} names action {action}, but MSR-Action3D has 1 to {len(CLASSES)}")
             if split in ("all", "train" if subject <= LAST_TRAINING_SUBJECT else "test"):

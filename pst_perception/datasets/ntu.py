@@ -31,7 +31,8 @@ def is_dataset(folder: Path) -> bool:
 
 def find_videos(folder: Path, split: str, protocol: str) -> list[Video]:
     """`protocol` is 60-subject, 60-view, 120-subject or 120-setup."""
-    (count, rule), videos = protocol.split("-"), []
+    (count, rule) = protocol.split("-")
+    videos = []
     for path in sorted(folder.iterdir()):
         if match := _NAME.fullmatch(path.name):
             setup, camera, subject, action = map(int, match.groups())

@@ -23,7 +23,8 @@ NINETEEN = {
     "traffic-sign": (81,),
 }  # fmt: skip
 FIRST_MOVING = 252  # Raw ids from here on
-FRAME_ID, TEST_SEQUENCE = "velodyne", "08"
+FRAME_ID = "velodyne"
+TEST_SEQUENCE = "08"
 
 
 def is_dataset(folder: Path) -> bool:
@@ -64,12 +65,14 @@ def _scans(sequence: Path, files: list[Path], table: np.ndarray, start: float, f
             points = np.fromfile(path, "<f4").reshape(-1, 4)
         with reading(label_file := sequence / "labels" / f"{path.stem}.label", "labels file of its scan"):
             words = np.fromfile(label_file, "<u4").reshape(len(points))
-        xyz, raw = points[:, :3], words & 0xFFFF
+        xyz = points[:, :3]
+        raw = words & 0xFFFF
         fields = {"intensity": points[:, 3], "label": table[raw], "instance": (words >> 16).astype(np.uint16)}
         if flow:
             current = xyz, np.where(raw >= FIRST_MOVING, words, 0), pose
             fields |= dict(zip(FLOW, _flow(current, previous).T, strict=True))
-            fields["moving"], previous = (raw >= FIRST_MOVING).view(np.uint8), current
+            fields["moving"] = (raw >= FIRST_MOVING).view(np.uint8)
+            previous = current
         yield Scan(Cloud.from_fields(xyz, round((start + time) * SECOND), FRAME_ID, **fields), pose)
 
 
@@ -81,6 +84,7 @@ def _flow(current: tuple[np.ndarray, ...], previous: tuple[np.ndarray, ...] | No
     motion = np.linalg.solve(previous[2], pose)
     before = xyz @ motion[:3, :3].T + motion[:3, 3]
     for mover in np.unique(movers[movers > 0]):
-        now, then = movers == mover, previous[0][previous[1] == mover]
+        now = movers == mover
+        then = previous[0][previous[1] == mover]
         before[now] += then.mean(0) - before[now].mean(0) if min(len(then), now.sum()) >= 10 else np.nan
     return (xyz - before).astype(np.float32)

@@ -34,7 +34,8 @@ def find_drives(folder: Path, split: str) -> list[Drive]:
         if not (match := re.fullmatch(r"([^/]+)/point_clouds/(\d+)\.ply", line)):
             raise PstError(f"{folder}: '{line}' in the {split} list isn't like SEQUENCE/point_clouds/000418.ply")
         frames.append((match[1], int(match[2])))
-    drives, start = [], 1000
+    drives = []
+    start = 1000
     for (name, _), run in groupby(enumerate(sorted(frames)), lambda item: (item[1][0], item[1][1] - item[0])):
         files = [folder / f"{name}-{number:06}.npz" for _, (_, number) in run]
         drives.append(Drive(name, files, partial(_scans, files, start)))
@@ -47,7 +48,8 @@ def _scans(files: list[Path], start: int) -> Iterator[Scan]:
     table[list(RAW_IDS)] = range(len(CLASSES))
     for number, path in enumerate(files):
         with reading(path, "Synthia frame"), np.load(path) as file:
-            pose, stamp = np.eye(4), start * SECOND + number * SECOND // RATE
+            pose = np.eye(4)
+            stamp = start * SECOND + number * SECOND // RATE
             pose[:3, 3] = Z_UP @ file["center"]
             fields = {"rgb": pack_colours(file["rgb"]), "label": table[file["semantic"].round().astype(np.uint8)]}
             cloud = Cloud.from_fields((file["pc"] - file["center"]) @ Z_UP.T, stamp, "synthia", **fields)

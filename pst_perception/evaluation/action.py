@@ -2,19 +2,24 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
+from pst_perception import datasets
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.clouds.wire import SECOND
-from pst_perception.data.labels import Span
 from pst_perception.errors import PstError
-from pst_perception.stream.action import ActionStream
+from pst_perception.evaluation.scores import NO_RESULT, Score, ScoringData
+from pst_perception.evaluation.tables import Figures, Table, show
+from pst_perception.io.labels import Span, respell
+from pst_perception.io.replay import feed, replay
+from pst_perception.io.truth import bag_spans
+from pst_perception.sim import scenes
+from pst_perception.stream.base import ModelStream
 from pst_perception.stream.results import Event, Person, Prediction, Step
 from pst_perception.stream.specs import BACKGROUND
 
-NO_RESULT = "no result"
+NO_EMBEDDING = np.empty(0)
 
 
 def _box(person: Person) -> Person:
@@ -34,7 +39,9 @@ class Outcome:
     def collect(cls, steps: Iterable[Step]) -> "Outcome":
         outcome = cls()
         for step in steps:
-            outcome.predictions += (replace(one, person=_box(one.person), window=()) for one in step.predictions)
+            outcome.predictions += (
+                replace(one, person=_box(one.person), embedding=NO_EMBEDDING, window=()) for one in step.predictions
+            )
             outcome.events += step.events
             outcome.stamps.append(step.stamp / SECOND)
         return outcome
@@ -65,7 +72,29 @@ def _ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
-def score(outcome: Outcome, spans: Sequence[Span], stream: ActionStream) -> dict[str, Any]:
+def score_actions(stream: ModelStream[Step], data: ScoringData) -> Score:
+    classes = stream.model.info.classes
+    spans: list[Span] = []
+    if bag := data.bag:
+        data.refuse_scene()
+        topic = bag.cloud_topic(data.topic)
+        spans = respell(bag_spans([bag], topic, [data.labels] if data.labels else [])[0], classes + BACKGROUND)
+        check_labels(spans, classes)
+        steps = replay(bag, topic, stream)
+    else:
+        data.refuse_labels()
+        _, videos = datasets.find_videos(data.path, data.split, data.protocol)
+        if videos[0].ordered:
+            raise PstError("Moving MNIST is no sensor's stream. Train and score it with `pst sweep moving-mnist`.")
+        check_labels([Span(0, 0, video.label) for video in videos], classes)
+        clouds = clouds_of(scenes.play(videos, data.scene), spans)
+        steps = feed(data.progress.track(clouds, description="Frames"), stream)
+    outcome = Outcome.collect(steps)
+    figures = score(outcome, spans, stream)
+    return Score(figures, *_tables(figures), outcome)
+
+
+def score(outcome: Outcome, spans: Sequence[Span], stream: ModelStream[Step]) -> Figures:
     """The figures of `pst eval`. A window belongs to the span in which its middle lies."""
     classes = stream.model.info.classes
     check_labels(spans, classes)
@@ -77,7 +106,8 @@ def score(outcome: Outcome, spans: Sequence[Span], stream: ActionStream) -> dict
     for span in spans:
         inside = (outcome.predictions[i] for i in np.flatnonzero((middles >= span.start) & (middles <= span.end)))
         scores = np.array([one.scores for one in inside if span.is_about(one.person.center)]).reshape(-1, len(classes))
-        truth, guess = classes.index(span.label), scores.mean(0).argmax() if len(scores) else len(classes)
+        truth = classes.index(span.label)
+        guess = scores.mean(0).argmax() if len(scores) else len(classes)
         confusion[truth, guess] += 1
         windows[truth] += np.count_nonzero(scores.argmax(1) == truth), len(scores)
         predicted = (*classes, NO_RESULT)[guess]
@@ -105,9 +135,10 @@ def score(outcome: Outcome, spans: Sequence[Span], stream: ActionStream) -> dict
     }
 
 
-def score_events(events: Sequence[Event], spans: Sequence[Span], minutes: float) -> dict[str, Any]:
+def score_events(events: Sequence[Event], spans: Sequence[Span], minutes: float) -> Figures:
     """An event is right if it overlaps a span of its class that no earlier event has claimed."""
-    unclaimed, delays = dict(enumerate(spans)), []
+    unclaimed = dict(enumerate(spans))
+    delays = []
     for event in events:
         for number, span in unclaimed.items():
             overlaps = event.start / SECOND <= span.end and event.end / SECOND >= span.start
@@ -124,4 +155,23 @@ def score_events(events: Sequence[Event], spans: Sequence[Span], minutes: float)
         "median_delay_s": float(np.median(delays)) if delays else None,
         "minutes": minutes,
         "false_per_minute": _ratio(len(events) - right, minutes),
+    }
+
+
+def _tables(figures: Figures) -> tuple[Table, dict[str, str]]:
+    events = figures["events"]
+    keys = ("recall", "precision", "window_accuracy")
+    classes = [
+        [name, f"{one['right']} of {one['videos']}", *(show(one[key]) for key in keys)]
+        for name, one in figures["classes"].items()
+        if one["videos"] or one["precision"] is not None
+    ]
+    false = f"{show(events['false_per_minute'], '.2f')} ({events['false']} in {events['minutes']:.1f} min)"
+    return Table("Classes", ["Class", "Videos right", "Recall", "Precision", "Windows right"], classes), {
+        "Video accuracy": f"{show(figures['video_accuracy'])} ({figures['videos_right']} of {figures['videos']})",
+        "Window accuracy": f"{show(figures['window_accuracy'])} of {figures['windows']}",
+        "Event precision / recall": f"{show(events['precision'])} / {show(events['recall'])}",
+        "Event F1": show(events["f1"], ".3f"),
+        "Median event delay after the span's end": f"{show(events['median_delay_s'], '+.2f')} s",
+        "False events a minute": false,
     }

@@ -1,17 +1,32 @@
 """Scoring person finding on recordings of rooms."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from pst_perception.clouds.wire import SECOND
-from pst_perception.datasets.rooms import Room
+from pst_perception.datasets.rooms import Room, find_rooms
+from pst_perception.evaluation.scores import Score, ScoringData
+from pst_perception.evaluation.tables import Figures, Table, show
+from pst_perception.io.replay import feed
+from pst_perception.stream.base import ModelStream
 from pst_perception.stream.results import Step
 
 FOUND_M = 0.45
 AXIS_WEIGHTS = np.array([1, 0.5, 1])  # In optical axes: a difference in height counts half.
+
+
+def score_rooms(stream: ModelStream[Step], data: ScoringData) -> Score:
+    data.refuse_labels()
+    data.refuse_scene()
+    rooms = {}
+    for room in find_rooms(data.path):
+        name = room.folder.resolve().name
+        scans = data.progress.track(room.scans(), len(room.images), description=name)
+        rooms[name] = score_room(room, feed(scans, stream))
+    figures = {"task": "people", "people_model": dict(stream.settings)["people_model"], "rooms": rooms}
+    return Score(figures, *_tables(figures))
 
 
 def count_found(listed: list[np.ndarray], reported: list[np.ndarray]) -> int:
@@ -22,10 +37,11 @@ def count_found(listed: list[np.ndarray], reported: list[np.ndarray]) -> int:
     return int(near[linear_sum_assignment(near, maximize=True)].sum())
 
 
-def score_room(room: Room, steps: Iterable[Step]) -> dict[str, Any]:
+def score_room(room: Room, steps: Iterable[Step]) -> Figures:
     """Frames that the stream skips, as it does of a fast camera, aren't counted."""
     reported: dict[int, list[np.ndarray]] = {}
-    tracks, events = set(), []
+    tracks = set()
+    events = []
     for step in steps:
         reported.setdefault(step.stamp, []).extend(person.center for person in step.people)
         tracks |= {person.track for person in step.people}
@@ -47,3 +63,16 @@ def score_room(room: Room, steps: Iterable[Step]) -> dict[str, Any]:
         "tracks": len(tracks),
         "events": events,
     }
+
+
+def _tables(figures: Figures) -> tuple[Table, dict[str, str]]:
+    rows = []
+    for name, room in figures["rooms"].items():
+        nobody, one, two, *more = room["frames_by_people"]
+        share = f"{room['found']} of {room['listed']}" if room["listed"] else "–"
+        events = ", ".join(event["label"] for event in room["events"]) or "none"
+        rows.append([name, share, f"{nobody}/{one}/{two}/{sum(more)}", str(room["tracks"]), events])
+    found, listed = (sum(room[key] for room in figures["rooms"].values()) for key in ("found", "listed"))
+    header = ["Room", "Found", "Frames with 0/1/2/more", "Tracks", "Events"]
+    summary = {"Listed people found": f"{show(found / listed if listed else None)} ({found} of {listed})"}
+    return Table("Rooms", header, rows), summary

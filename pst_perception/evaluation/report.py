@@ -3,15 +3,14 @@
 from base64 import b64encode
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, FileSystemLoader
 
 from pst_perception.clouds.wire import SECOND
-from pst_perception.data.messages import GREY, colour
 from pst_perception.evaluation.action import Outcome
-from pst_perception.evaluation.tables import Table
+from pst_perception.evaluation.tables import Figures, Table
 from pst_perception.files import replacing
+from pst_perception.io.colours import GREY, colour
 
 ROW_SECONDS = 60
 
@@ -20,7 +19,7 @@ def write_page(
     path: Path,
     title: str,
     tables: Sequence[Table],
-    figures: dict[str, Any],
+    figures: Figures,
     outcome: Outcome | None = None,
     pictures: Sequence[bytes] = (),
 ) -> None:
@@ -45,20 +44,21 @@ def _css(rgb: tuple[float, float, float]) -> str:
     return "#" + "".join(f"{round(part * 255):02x}" for part in rgb)
 
 
-def _timeline(spans: list[dict[str, Any]], outcome: Outcome) -> dict[int, list[dict[str, Any]]]:
+def _timeline(spans: list[Figures], outcome: Outcome) -> dict[int, list[Figures]]:
     """Bars for truth, each run of one label, and events, cut into rows. Windows stand at their middles."""
     bars = [("truth", span["start"], span["end"], span["label"]) for span in spans]
     bars += [("events", event.start / SECOND, event.end / SECOND, event.label) for event in outcome.events]
     runs: dict[int, int] = {}
     for one in outcome.predictions:
-        middle, run = (one.window_start + one.stamp) / 2 / SECOND, runs.get(one.person.track)
+        middle = (one.window_start + one.stamp) / 2 / SECOND
+        run = runs.get(one.person.track)
         if run is not None and bars[run][3] == one.label:
             bars[run] = ("windows", bars[run][1], middle + 0.07, one.label)
         else:
             runs[one.person.track] = len(bars)
             bars.append(("windows", middle, middle + 0.07, one.label))
     origin = min(outcome.stamps, default=0)
-    rows: dict[int, list[dict[str, Any]]] = {}
+    rows: dict[int, list[Figures]] = {}
     for lane, start, end, label in bars:
         start, end = max(start - origin, 0), max(end, start + 0.07) - origin
         for row in range(int(start // ROW_SECONDS), int(end // ROW_SECONDS) + 1):

@@ -24,10 +24,11 @@ class ActionNet(nn.Module):
     def __init__(self, width: int, outputs: int, dropout: float, centroid_offsets: bool) -> None:
         super().__init__()
         self.centroid_offsets = centroid_offsets
-        self.dropout, self.head = nn.Dropout(dropout), nn.Linear(width, outputs)
+        self.dropout = nn.Dropout(dropout)
+        self.head = nn.Linear(width, outputs)
 
     def forward(self, points: Tensor) -> Tensor:
-        return self.classify(self.embed(points))
+        return self.head(self.dropout(self.embed(points)))
 
     def input_features(self, points: Tensor) -> Tensor:
         return points - points.mean(-2, keepdim=True) if self.centroid_offsets else points[..., :0]
@@ -40,9 +41,6 @@ class ActionNet(nn.Module):
         """The clips' features (B, C) before the last layer."""
         raise NotImplementedError
 
-    def classify(self, embedding: Tensor) -> Tensor:
-        return self.head(self.dropout(embedding))
-
 
 class PstActionNet(ActionNet):
     def __init__(self, config: PstAction, outputs: int) -> None:
@@ -52,7 +50,8 @@ class PstActionNet(ActionNet):
         super().__init__(widths[-1], outputs, config.dropout, config.centroid_offsets)
         self.config = config
         self.time_layers = nn.ModuleList(mlp(TIME_KERNEL * before, after) for before, after in pairwise(widths))
-        self.convs, self.activations = nn.ModuleList(), nn.ModuleList()
+        self.convs = nn.ModuleList()
+        self.activations = nn.ModuleList()
         channels = 3 * (config.centroid_offsets or config.positions)
         for number, layer in enumerate(config.layers, 1):
             self.convs.append(build_conv(channels, layer, in_order=number > 1))
@@ -90,7 +89,8 @@ class PstActionNet(ActionNet):
 class AstaActionNet(ActionNet):
     def __init__(self, config: AstaAction, frames: int, outputs: int) -> None:
         super().__init__(config.hidden, outputs, config.dropout, config.centroid_offsets)
-        self.flatten, last = config.point_pool == "flatten", config.layers[-1]
+        self.flatten = config.point_pool == "flatten"
+        last = config.layers[-1]
         self.encoder = AstaEncoder(1 + 3 * config.centroid_offsets, config.layers, frames)
         self.hidden = mlp(last.out * (last.cores if self.flatten else 1), config.hidden)
 

@@ -37,7 +37,8 @@ class _OfPhi(nn.Module):
 
     def __init__(self, channels: int, width: int) -> None:
         super().__init__()
-        self.geometry, self.sharing = nn.Linear(4, width, bias=False), nn.Linear(channels, width, bias=False)
+        self.geometry = nn.Linear(4, width, bias=False)
+        self.sharing = nn.Linear(channels, width, bias=False)
 
     def forward(self, geometry: Tensor, features: Tensor, balls: Tensor) -> Tensor:
         values = self.geometry(geometry)
@@ -63,7 +64,8 @@ class ASTAConv(nn.Module):
         self.mlp = nn.Sequential(NormReLU(widths[0]), *mlp(*widths))
         if config.attention:
             self.direct = _OfPhi(channels, widths[-1])
-            self.attention, self.attention_norm = nn.Linear(widths[-1], widths[-1], bias=False), Norm(widths[-1])
+            self.attention = nn.Linear(widths[-1], widths[-1], bias=False)
+            self.attention_norm = Norm(widths[-1])
         self.across = mlp(4 * widths[-1], config.out) if config.anchors else nn.Identity()
 
     def forward(self, window: Window, cores: Tensor, core_times: Tensor) -> Tensor:
@@ -71,7 +73,8 @@ class ASTAConv(nn.Module):
         anchors = (cores[:, :, None] + self.corners).flatten(1, 2)  # (B, A, 3)
         times = core_times[..., None].expand(-1, -1, len(self.corners)).flatten(1)
         balls = ops.window_query(window.points, window.times, anchors, times, self.radii, self.config.neighbours)
-        found, balls = balls[..., :1] >= 0, balls.clamp(min=0)
+        found = balls[..., :1] >= 0
+        balls = balls.clamp(min=0)
         places = take(torch.cat([window.points, window.times[..., None]], 2), balls)  # (B, A, K, 4)
         offsets = (places[..., :3] - anchors[:, :, None]) / self.config.radius[0]
         delays = (places[..., 3:] - times[..., None, None]).abs() / len(self.radii)
@@ -93,7 +96,8 @@ class AstaEncoder(nn.ModuleList):
     def forward(self, window: Window) -> list[Window]:
         """The window and each layer's output. FPS runs once: deeper layers take a prefix of its order."""
         chosen = ops.farthest_points(window.points, self.cores[0]).long()
-        points, times = window.points.take_along_dim(chosen[..., None], 1), window.times.take_along_dim(chosen, 1)
+        points = window.points.take_along_dim(chosen[..., None], 1)
+        times = window.times.take_along_dim(chosen, 1)
         levels = [window]
         for conv, count in zip(self, self.cores, strict=True):
             cores = points[:, :count], times[:, :count]

@@ -34,7 +34,7 @@ def take(values: Tensor, indices: Tensor) -> Tensor:
     return ops.interpolate(values, rows, torch.ones_like(rows, dtype=torch.float32)).unflatten(1, indices.shape[1:])
 
 
-def spread(points: Tensor, features: Tensor, queries: Tensor) -> Tensor:
+def three_nn_interpolate(points: Tensor, features: Tensor, queries: Tensor) -> Tensor:
     """Features (F, M, C) at `queries`: the mean of the three nearest points', weighted by 1/d."""
     indices, squared = ops.nearest_three(points, queries)
     weights = 1 / (squared.sqrt() + 1e-8)

@@ -1,5 +1,6 @@
 """What a network is built from."""
 
+from itertools import accumulate
 from typing import Annotated, Literal
 
 from pydantic import (
@@ -16,7 +17,9 @@ from pst_perception.ops import MAX_NEIGHBOURS, Combine, Pool
 
 ZERO_FRAME = -1
 TIME_KERNEL = 3  # The frames that each of an action network's `time_layers` joins
-MAX_LAYERS, MAX_WIDTH, MAX_FRAMES = 32, 8192, 512
+MAX_LAYERS = 32
+MAX_WIDTH = 8192
+MAX_FRAMES = 512
 Width = Annotated[int, Field(ge=1, le=MAX_WIDTH)]  # Channels
 Frames = Annotated[int, Field(ge=1, le=MAX_FRAMES)]
 Length = Annotated[float, Field(ge=1e-4, le=1e4)]  # Metres
@@ -114,10 +117,15 @@ class PstEncoder(Strict):
     layers: tuple[ConvConfig, ...] = Field(min_length=1, max_length=MAX_LAYERS)
     dropout: float = Field(0.0, ge=0, lt=1)
 
+    def lengths(self, frames: int) -> list[int]:
+        """The frames of a clip, and then of each layer's output."""
+        return list(accumulate(self.layers, lambda length, layer: len(layer.tubes(length)), initial=frames))
+
     def check_clip(self, frames: int, points: int) -> None:
+        lengths = self.lengths(frames)
         for number, layer in enumerate(self.layers, 1):
-            frames, points = len(layer.tubes(frames)), points // layer.spatial_stride
-            if not frames or not points:
+            points //= layer.spatial_stride
+            if not lengths[number] or not points:
                 raise ValueError(f"layer {number} is left with no frames or no points")
 
 
@@ -135,7 +143,7 @@ class AstaEncoder(Strict):
 class PstAction(PstEncoder):
     """PST convolutions, pooling over points, convolutions and a maximum over time, and one linear layer."""
 
-    frame_step: Frames = 1  # Of a window, the first frame and every so-manieth after it are read.
+    frame_step: Frames = 1  # Of a window, only every nth frame is read, from the first on.
     centroid_offsets: bool = False  # Each point's offset from its frame's centroid is an input feature.
     positions: bool = False  # Its coordinates are, for data in which the place matters.
     output_norm: bool = False  # BatchNorm and ReLU after every layer, not only ReLU between layers.
@@ -148,9 +156,7 @@ class PstAction(PstEncoder):
             raise ValueError("frame_step passes over the window's newest frame")
         frames = len(range(0, frames, self.frame_step))
         super().check_clip(frames, points)
-        for layer in self.layers:
-            frames = len(layer.tubes(frames))
-        if frames <= (TIME_KERNEL - 1) * len(self.time_layers):
+        if self.lengths(frames)[-1] <= (TIME_KERNEL - 1) * len(self.time_layers):
             raise ValueError("time_layers are left with no frames")
         first = len(self.layers) - self.pooled_layers
         if first < 0 or any(layer.frames * layer.temporal_stride > 1 for layer in self.layers[first + 1 :]):
@@ -180,9 +186,7 @@ class PstPoints(PstEncoder):
         super().check_clip(frames, points)
         if len(self.transposed) != len(self.layers):
             raise ValueError("there must be as many transposed layers as layers")
-        lengths = [frames]
-        for layer in self.layers:
-            lengths.append(len(layer.tubes(lengths[-1])))
+        lengths = self.lengths(frames)
         frames = lengths.pop()
         for number, up in enumerate(self.transposed, 1):
             frames = up.length(1 if len(lengths) <= self.stem else frames)

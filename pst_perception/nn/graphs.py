@@ -14,7 +14,8 @@ class Graphed:
     """
 
     def __init__(self, function: Callable[..., Any], device: torch.device) -> None:
-        self.function, self.device = function, device
+        self.function = function
+        self.device = device
         self._captured: dict[tuple, tuple[torch.cuda.CUDAGraph, list[Tensor], Any]] = {}
 
     @torch.inference_mode()
@@ -23,7 +24,8 @@ class Graphed:
             return self.function(*inputs)
         shapes = tuple(tensor.shape for tensor in inputs)
         if shapes not in self._captured:
-            buffers, graph = [tensor.to(self.device, copy=True) for tensor in inputs], torch.cuda.CUDAGraph()
+            buffers = [tensor.to(self.device, copy=True) for tensor in inputs]
+            graph = torch.cuda.CUDAGraph()
             self.function(*buffers)  # Compiles the kernels and makes lasting buffers, which a capture must not do.
             with torch.cuda.graph(graph, capture_error_mode="thread_local"):
                 self._captured[shapes] = graph, buffers, self.function(*buffers)

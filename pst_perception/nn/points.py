@@ -14,10 +14,11 @@ from pst_perception.nn.transposed import PSTTransposed
 from pst_perception.nn.variants import build_conv
 
 
-class PointNet(nn.Module):
+class PerPointNet(nn.Module):
     def __init__(self, width: int, outputs: int, dropout: float) -> None:
         super().__init__()
-        self.dropout, self.head = nn.Dropout(dropout), nn.Linear(width, outputs)
+        self.dropout = nn.Dropout(dropout)
+        self.head = nn.Linear(width, outputs)
 
     def forward(self, points: Tensor, features: Tensor, origins: Tensor) -> Tensor:
         """(B, N, outputs)."""
@@ -37,13 +38,15 @@ class PointNet(nn.Module):
         raise NotImplementedError
 
 
-class PstPointNet(PointNet):
+class PstPerPointNet(PerPointNet):
     def __init__(self, config: PstPoints, channels: int, outputs: int) -> None:
         super().__init__(config.transposed[-1].out, outputs, config.dropout)
-        self.stem, widths = config.stem, [channels, *(layer.out for layer in config.layers)]
+        self.stem = config.stem
+        widths = [channels, *(layer.out for layer in config.layers)]
         self.convs = nn.ModuleList(build_conv(widths[i], layer, i > 0) for i, layer in enumerate(config.layers))
         self.activations = nn.ModuleList(map(NormReLU, widths[1:]))
-        self.ups, channels = nn.ModuleList(), widths.pop()
+        self.ups = nn.ModuleList()
+        channels = widths.pop()
         for layer in config.transposed:
             self.ups.append(PSTTransposed(channels, widths.pop(), layer))
             channels = layer.out
@@ -63,18 +66,22 @@ class PstPointNet(PointNet):
         anchors, features = self._descend(levels, len(self.convs)).pop()
         for up, activation, length in zip(self.ups, self.up_activations, self.lengths, strict=True):
             if len(levels) <= self.stem:
-                anchors, features = anchors[:, -1:], features[:, -1:]
+                anchors = anchors[:, -1:]
+                features = features[:, -1:]
             points, skip = (part[:, -length(anchors.shape[1]) :] for part in levels.pop())
             anchors, features = points, activation(up(anchors, features, points, skip))
         return features[:, -1]
 
 
-class AstaPointNet(PointNet):
+class AstaPerPointNet(PerPointNet):
     def __init__(self, config: AstaPoints, frames: int, channels: int, outputs: int) -> None:
         super().__init__(config.decoder[-1].joined, outputs, config.dropout)
-        self.frames, widths = frames, [channels + 1, *(layer.out for layer in config.layers)]
+        self.frames = frames
+        widths = [channels + 1, *(layer.out for layer in config.layers)]
         self.encoder = AstaEncoder(widths[0], config.layers, frames)
-        self.ups, self.joins, channels = nn.ModuleList(), nn.ModuleList(), widths.pop()
+        self.ups = nn.ModuleList()
+        self.joins = nn.ModuleList()
+        channels = widths.pop()
         for layer in config.decoder:
             self.ups.append(ASTAConv(channels, layer, frames))
             self.joins.append(mlp(layer.out + widths.pop(), layer.joined))

@@ -15,8 +15,9 @@ class PSTConv(nn.Module):
 
     def __init__(self, channels: int, config: ConvConfig, in_order: bool = False) -> None:
         super().__init__()
-        self.config, self.in_order = config, in_order
-        self.fixed_kernel: Tensor | None = None  # Set by who runs the layer with weights that no longer change.
+        self.config = config
+        self.in_order = in_order
+        self.fixed_kernel: Tensor | None = None
         self.displacement = nn.Linear(3, config.mid, bias=False)
         self.sharing = nn.Linear(channels, config.mid, bias=False) if channels else None
         self.norm = NormReLU(config.frames * config.mid)
@@ -26,13 +27,18 @@ class PSTConv(nn.Module):
         """(B, L, N, 3) and (B, L, N, C) to anchors (B, L', M, 3) and their features (B, L', M, out)."""
         batch, length = points.shape[:2]
         tubes = clip_tubes(self.config, batch, length, points.device)
-        points, projected = points.flatten(0, 1), self.project(features)
+        points = points.flatten(0, 1)
+        projected = self.project(features)
         projected = None if projected is None else projected.flatten(0, 1)
         if any(self.config.padding) and self.config.padding_mode == "zeros":
             points = _with_zero_frame(points)
             projected = None if projected is None else _with_zero_frame(projected)
         anchors, out = self.convolve(points, projected, tubes)
         return anchors.unflatten(0, (batch, -1)), out.unflatten(0, (batch, -1))
+
+    def prepare_streaming(self) -> None:
+        """From now on the weights don't change, and only `project` and `convolve` are called."""
+        self.fixed_kernel = self.kernel().detach()
 
     def project(self, features: Tensor | None) -> Tensor | None:
         """The sharing kernel is linear, so it is applied once for each point and not for each neighbour."""

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from pst_perception import ops
-from pst_perception.nn.blocks import NormReLU, spread, take
+from pst_perception.nn.blocks import NormReLU, take, three_nn_interpolate
 from pst_perception.nn.config import TransposedConfig
 
 
@@ -30,7 +30,7 @@ class PSTTransposed(nn.Module):
 
     def _interpolate(self, anchors: Tensor, features: Tensor, points: Tensor) -> Tensor:
         if self.config.radius is None:
-            return spread(anchors, features, points)
+            return three_nn_interpolate(anchors, features, points)
         clouds = torch.arange(len(points), dtype=torch.int32, device=points.device)[:, None]
         balls = ops.ball_query(anchors, points, clouds, self.config.radius, self.config.neighbours)[:, :, 0]
         indices, counts = balls.clamp(min=0), balls > balls[..., :1]  # A ball's filling repeats its first point.

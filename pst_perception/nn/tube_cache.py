@@ -8,6 +8,7 @@ that a window needs is then in the rings, and its result equals the batch networ
 
 from collections.abc import Sequence
 from copy import deepcopy
+from itertools import count
 
 import numpy as np
 import torch
@@ -39,17 +40,18 @@ def plan(layers: Sequence[ConvConfig], window: int, frame_step: int = 1) -> list
 
 
 class _Ring:
-    """The recent inputs of one stage, for every lane and kind. The last row stays zero, for padding."""
+    """The recent inputs of one stage, for every cache slot and kind. The last row stays zero, for padding."""
 
-    def __init__(self, reads: list[tuple[Read, ...]], kinds: int, lanes: int) -> None:
+    def __init__(self, reads: list[tuple[Read, ...]], kinds: int, cache_slots: int) -> None:
         kind, age = np.moveaxis(np.array(reads), -1, 0)  # (kinds above, l)
         self.depth = int(age.max()) + MAX_BATCH
-        self.rows = lanes * kinds * self.depth + 1
+        self.rows = cache_slots * kinds * self.depth + 1
         self.stores: dict[str, Tensor] = {}
-        # For each lane and phase of the ring: the rows that a new frame writes, and the tubes that end with it.
-        lane, phase = np.arange(lanes).reshape(-1, 1, 1, 1), np.arange(self.depth).reshape(1, -1, 1, 1)
-        self.write = ((lane * kinds + np.arange(kinds)) * self.depth + phase)[:, :, 0]
-        self.read = (lane * kinds + kind) * self.depth + (phase - age) % self.depth
+        # For each cache slot and phase of the ring: the rows that a new frame writes, and the tubes that end with it.
+        slot = np.arange(cache_slots).reshape(-1, 1, 1, 1)
+        phase = np.arange(self.depth).reshape(1, -1, 1, 1)
+        self.write = ((slot * kinds + np.arange(kinds)) * self.depth + phase)[:, :, 0]
+        self.read = (slot * kinds + kind) * self.depth + (phase - age) % self.depth
         self.read[:, :, kind == ZERO_FRAME] = self.rows - 1
 
     def store(self, name: str, rows: Tensor, values: Tensor) -> Tensor:
@@ -59,47 +61,52 @@ class _Ring:
 
 
 class TubeCache:
-    """Windows for `lanes` people. A lane needs no clearing before it is used again."""
+    """The windows of `cache_slots` people. A slot needs no clearing before it is used again."""
 
-    def __init__(self, network: PstActionNet, window: int, lanes: int) -> None:
+    def __init__(self, network: PstActionNet, window: int, cache_slots: int) -> None:
         self.network = deepcopy(network, {id(weight): weight for weight in network.parameters()})
         self.convs = [conv for conv in self.network.convs if isinstance(conv, PSTConv)]
         for conv in self.convs:
-            conv.fixed_kernel = conv.kernel().detach()
+            conv.prepare_streaming()
         self.on_gpu = network.head.weight.is_cuda
-        self.spare_lane = lanes  # Takes the filling of a CUDA graph's batch.
+        self.spare_slot = cache_slots  # Takes the filling of a CUDA graph's batch.
         stages = plan(network.config.layers, window, network.config.frame_step)
         kinds = [1, *map(len, stages[:-1])]
-        self.rings = [_Ring(*stage, lanes + 1) for stage in zip(stages, kinds, strict=True)]
+        self.rings = [_Ring(*stage, cache_slots + 1) for stage in zip(stages, kinds, strict=True)]
+        self._clocks = [count() for _ in range(cache_slots + 1)]
         self._run = Graphed(self._step, network.head.weight.device)
 
-    def push(self, points: Tensor, lanes: Sequence[int], times: Sequence[int]) -> Tensor:
-        """Add frames (B, N, 3) and return the logits (B, outputs) of the windows that end with them.
+    def push(self, points: Tensor, cache_slots: Sequence[int]) -> Tensor:
+        """Add frames (B, N, 3) and return the embeddings (B, C) of the windows that end with them.
 
-        Tensors come and go on the CPU. A lane's frames must come in order, at consecutive `times`, and
-        its logits mean something once it has had a whole window.
+        Tensors come and go on the CPU. A slot's frames must come in order, and its embedding means something once
+        it has had a whole window.
         """
         chunks = (slice(start, start + MAX_BATCH) for start in range(0, len(points), MAX_BATCH))
-        return torch.cat([self._chunk(points[chunk], lanes[chunk], times[chunk]) for chunk in chunks])
+        return torch.cat([self._push_chunk(points[chunk], cache_slots[chunk]) for chunk in chunks])
 
     def warm_up(self, points: int) -> None:
         """Compile the kernels and capture the graphs now, so that no frame waits for it."""
         for size in (1, 2, 4, 8, MAX_BATCH) if self.on_gpu else (1,):
-            self.push(torch.zeros(size, points, 3), [self.spare_lane] * size, range(size))
+            self.push(torch.zeros(size, points, 3), [self.spare_slot] * size)
 
-    def _chunk(self, points: Tensor, lanes: Sequence[int], times: Sequence[int]) -> Tensor:
-        count = len(points)
-        if filling := (1 << (count - 1).bit_length()) - count if self.on_gpu else 0:
+    def _push_chunk(self, points: Tensor, cache_slots: Sequence[int]) -> Tensor:
+        size = len(points)
+        if self.on_gpu:  # Graphs are captured for powers of two.
+            filling = (1 << (size - 1).bit_length()) - size
             points = torch.cat([points, points[:filling]])
-            lanes, times = [*lanes, *[self.spare_lane] * filling], [*times, *range(filling)]
-        lane, time = np.array([lanes, times])
-        rows = [table[lane, time % ring.depth].ravel() for ring in self.rings for table in (ring.write, ring.read)]
-        return self._run(points, torch.from_numpy(np.concatenate(rows))).cpu()[:count]
+            cache_slots = [*cache_slots, *[self.spare_slot] * filling]
+        slots = np.array(cache_slots)
+        times = np.array([next(self._clocks[slot]) for slot in cache_slots])
+        rows = [table[slots, times % ring.depth].ravel() for ring in self.rings for table in (ring.write, ring.read)]
+        return self._run(points, torch.from_numpy(np.concatenate(rows))).cpu()[:size]
 
     def _step(self, points: Tensor, rows: Tensor) -> Tensor:
         sizes = [len(points) * table[0, 0].size for ring in self.rings for table in (ring.write, ring.read)]
-        writes, reads = rows.split(sizes)[::2], rows.int().split(sizes)[1::2]
-        network, layers = self.network, [self.network.input_features(points)]
+        writes = rows.split(sizes)[::2]
+        reads = rows.int().split(sizes)[1::2]
+        network = self.network
+        layers = [self.network.input_features(points)]
         for conv, activation, ring, write, read in zip(
             self.convs, network.activations, self.rings, writes, reads, strict=False
         ):
@@ -110,4 +117,4 @@ class TubeCache:
             points, features = conv.convolve(ring.store("points", write, points), projected, tubes)
             layers.append(activation(features))
         pooled = self.rings[-1].store("pooled", writes[-1], network.pool_points(layers))
-        return network.classify(network.pool_time(pooled[reads[-1].view(-1, self.rings[-1].read.shape[-1])]))
+        return network.pool_time(pooled[reads[-1].view(-1, self.rings[-1].read.shape[-1])])

@@ -57,7 +57,8 @@ def check_kernels(device: torch.device) -> dict[str, bool]:
     points, weight, features = (torch.rand(shape, generator=generator).to(device) for shape in shapes)
     anchors = points[:2, :50]
     tubes = torch.tensor([[0, 1], [1, 2]], dtype=torch.int32, device=device)
-    times, radii = torch.arange(301, dtype=torch.int32, device=device).repeat(3, 1) % 2, points.new_tensor([0.1, 0.2])
+    times = torch.arange(301, dtype=torch.int32, device=device).repeat(3, 1) % 2
+    radii = points.new_tensor([0.1, 0.2])
     large = torch.rand(1, 5000, 3, generator=generator).to(device)
     results = []
     for backend in (nullcontext(), ops.use_twin()):
@@ -67,9 +68,11 @@ def check_kernels(device: torch.device) -> dict[str, bool]:
             balls = ops.ball_query(points, anchors, tubes, 0.15, 9)
             window = ops.window_query(points, times, points, times, radii, 8)
             pooled = ops.aggregate(points, anchors, tubes, balls, *leaves, "product", "max")
-            spread = ops.interpolate(leaves[1][:2, :50], *ops.nearest_three(anchors, points[1:]))
-            grads = torch.cat([grad.flatten() for grad in torch.autograd.grad(pooled.sum() + spread.sum(), leaves)])
-            results.append((chosen, balls, window, pooled, spread, grads))
+            interpolated = ops.interpolate(leaves[1][:2, :50], *ops.nearest_three(anchors, points[1:]))
+            grads = torch.cat(
+                [grad.flatten() for grad in torch.autograd.grad(pooled.sum() + interpolated.sum(), leaves)]
+            )
+            results.append((chosen, balls, window, pooled, interpolated, grads))
     names = "farthest points", "ball query", "window query", "aggregation", "interpolation", "gradients"
     return {
         name: torch.allclose(got.float(), expected.float(), atol=1e-4)

@@ -63,11 +63,13 @@ class Detector:
 def _ups(image: RangeImage, up: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean of the predicted up, over the cells that show no person and over those that show one."""
     middles = np.s_[UP_STRIDE // 2 :: UP_STRIDE, UP_STRIDE // 2 :: UP_STRIDE]
-    ranges, on_person = image.ranges[middles], mask[middles]
+    ranges = image.ranges[middles]
+    on_person = mask[middles]
     rows, columns = np.indices(ranges.shape).reshape(2, -1)
     axes = image.axes(rows * UP_STRIDE + UP_STRIDE // 2, columns * UP_STRIDE + UP_STRIDE // 2)
     vectors = np.einsum("ip,pij->pj", up[:, rows, columns], axes).reshape(*ranges.shape, 3)
-    of_scene, cells = (ranges > 0) & ~on_person, max(np.count_nonzero(ranges), 1)
+    of_scene = (ranges > 0) & ~on_person
+    cells = max(np.count_nonzero(ranges), 1)
     scene = axes[:, 0].reshape(vectors.shape) * np.where(of_scene, ranges, np.nan)[..., None]
     return square_with_surfaces(vectors[of_scene].sum(0) / cells, scene), vectors[on_person].sum(0) / max(
         np.count_nonzero(on_person), 1

@@ -28,7 +28,8 @@ class Finder(Protocol):
 
 class PeopleFinder:
     def __init__(self, detector: Detector, min_extent: float, ids: Iterator[int]) -> None:
-        self.detector, self.min_extent = detector, min_extent
+        self.detector = detector
+        self.min_extent = min_extent
         self.tracker = Tracker(ids)
         self.upright = Upright()
         self.normalisers: dict[int, Normaliser] = {}
@@ -67,7 +68,8 @@ class WholeCloud:
     """For clouds that are cut out already: all of each is one person, if it has `min_points`."""
 
     def __init__(self, min_points: int, ids: Iterator[int]) -> None:
-        self.min_points, self.ids = min_points, ids
+        self.min_points = min_points
+        self.ids = ids
         self.level = np.eye(3)
         self.normaliser: Normaliser | None = None
 

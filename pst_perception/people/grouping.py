@@ -32,7 +32,8 @@ class Detection:
 def group(image: RangeImage, outputs: np.ndarray, mask: np.ndarray, upright: np.ndarray) -> list[Detection]:
     """`outputs` (5, H, W) are the network's, and `upright` (3, 3) turns the cloud's axes so that z is up."""
     rows, columns = np.nonzero(mask)
-    own, ranges = outputs[:, rows, columns], image.ranges[rows, columns]
+    own = outputs[:, rows, columns]
+    ranges = image.ranges[rows, columns]
     offsets = own[OFFSET].T.copy()
     offsets[:, 0] += ranges
     to_votes = upright * np.array([[1], [1], [VERTICAL_SHARE]])
@@ -47,15 +48,18 @@ def group(image: RangeImage, outputs: np.ndarray, mask: np.ndarray, upright: np.
         return []
     misses = np.sqrt(np.square(votes.T[:, None] - centres.T[..., None]).sum(0))
     near = misses.min(0) < np.minimum(MISS_M + MISS_SPREADS * spread, MAX_MISS_M)
-    labels, probabilities = np.full(mask.shape, -1, np.int16), np.zeros(mask.shape, np.float32)
+    labels = np.full(mask.shape, -1, np.int16)
+    probabilities = np.zeros(mask.shape, np.float32)
     labels[rows, columns] = np.where(near, _wholes(centres, supports)[misses.argmin(0)], -1)
     probabilities[rows, columns] = probability
     _drop_loose_pieces(labels, image.ranges, probabilities, image.step)
 
-    pixel_owners, point_owners = labels[rows, columns], image.to_points(labels)
+    pixel_owners = labels[rows, columns]
+    point_owners = image.to_points(labels)
     people = []
     for number, centre in enumerate(centres @ np.linalg.inv(to_votes).T):
-        members, pixels = np.flatnonzero(point_owners == number), pixel_owners == number
+        members = np.flatnonzero(point_owners == number)
+        pixels = pixel_owners == number
         if len(members):
             sureness = np.average(probability[pixels], weights=weights[pixels])
             people.append(
@@ -89,7 +93,9 @@ def _modes(votes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarr
             squared = (xs[j] - xs[i]) ** 2 + (ys[j] - ys[i]) ** 2 + (zs[j] - zs[i]) ** 2
             denser += (squared < np.float32(SLOPE_M**2)) & (density[j] > density[i])
         on_slope[i] = denser > 0
-    centres, supports, count = np.zeros((len(votes), 3), np.float32), np.zeros(len(votes), np.float32), 0
+    centres = np.zeros((len(votes), 3), np.float32)
+    supports = np.zeros(len(votes), np.float32)
+    count = 0
     for i in np.argsort(-density):
         if density[i] < MIN_SUPPORT_M2:
             break
@@ -108,14 +114,20 @@ def _modes(votes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarr
 def _drop_loose_pieces(labels: np.ndarray, ranges: np.ndarray, probabilities: np.ndarray, step: float) -> None:
     """At a person's outline the mask spills onto what lies behind. A hand that its arm hides from view is surer."""
     height, width = labels.shape
-    pieces, queue = np.full(labels.shape, -1, np.int32), np.empty((labels.size, 2), np.int32)
-    sizes, sure, largest = [0], [False], np.zeros(labels.max() + 1, np.int32)
+    pieces = np.full(labels.shape, -1, np.int32)
+    queue = np.empty((labels.size, 2), np.int32)
+    sizes = [0]
+    sure = [False]
+    largest = np.zeros(labels.max() + 1, np.int32)
     for row in range(height):
         for column in range(width):
             label = labels[row, column]
             if label < 0 or pieces[row, column] >= 0:
                 continue
-            piece, done, size, total = len(sizes), 0, 1, 0.0
+            piece = len(sizes)
+            done = 0
+            size = 1
+            total = 0.0
             queue[0, 0], queue[0, 1] = row, column
             pieces[row, column] = piece
             while done < size:

@@ -44,7 +44,9 @@ class Normaliser:
 
     def normalise(self, points: np.ndarray, pose: np.ndarray, level: np.ndarray, confidence: float) -> Person:
         """`points` lie about the sensor, which has `pose` in a fixed frame. `level` turns that frame upright."""
-        planar, rotation, sensor = points.T.copy(), pose[:3, :3], pose[:3, 3]
+        planar = points.T.copy()
+        rotation = pose[:3, :3]
+        sensor = pose[:3, 3]
         centre = rotation @ planar.mean(1, dtype=float)
         x, y, _ = level @ centre
         bearing = np.arctan2(y, x) if np.hypot(x, y) > OVERHEAD_M else 0.0

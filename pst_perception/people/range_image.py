@@ -15,7 +15,8 @@ COLUMN, RANGE_BIN, RANGE_BINS, MIN_SHARE = 0.045, 0.05, 96, 0.09  # Radians, and
 NO_POINT = np.iinfo(np.int64).max
 NEAREST_M = 0.2  # Of the first bin
 # A point is on a pixel's surface if it is this near to it, plus this share of its range.
-SAME_SURFACE_M, SAME_SURFACE_SHARE = 0.06, 0.03
+SAME_SURFACE_M = 0.06
+SAME_SURFACE_SHARE = 0.03
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,12 @@ class RangeImage:
 
     def axes(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Each pixel's unit vectors along its ray, to its left and up the image: (P, 3, 3), in the cloud's axes."""
-        elevation, azimuth = self._angles[0][rows], self._angles[1][columns]
-        rise, flat, left, ahead = np.sin(elevation), np.cos(elevation), np.sin(azimuth), np.cos(azimuth)
+        elevation = self._angles[0][rows]
+        azimuth = self._angles[1][columns]
+        rise = np.sin(elevation)
+        flat = np.cos(elevation)
+        left = np.sin(azimuth)
+        ahead = np.cos(azimuth)
         parts = flat * ahead, flat * left, rise, -left, ahead, 0 * rise, -rise * ahead, -rise * left, flat
         return (np.stack(parts, 1).reshape(-1, 3) @ self.rotation).reshape(-1, 3, 3)
 
@@ -92,7 +97,8 @@ def _facing(points: np.ndarray) -> np.ndarray:
 def _solid_points(polar: np.ndarray, bins: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, float]:
     """Which points are in view and no strays, and the area in which there are points, in square radians."""
     height, width = int((high[0] - low[0]) / COLUMN) + 1, int((high[1] - low[1]) / COLUMN) + 1
-    counts, totals = np.zeros((height * width, RANGE_BINS), np.int32), np.zeros(height * width, np.int32)
+    counts = np.zeros((height * width, RANGE_BINS), np.int32)
+    totals = np.zeros(height * width, np.int32)
     columns = np.full(len(bins), -1, np.int32)
     for i in range(len(bins)):
         if low[0] <= polar[0, i] <= high[0] and low[1] <= polar[1, i] <= high[1]:
@@ -113,12 +119,15 @@ def _z_buffer(
     polar: np.ndarray, solid: np.ndarray, top: float, left: float, step: float, height: int, width: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The bits of a positive float sort as it does, so one minimum finds a pixel's nearest range and its point."""
-    nearest, bits, scale = np.full(height * width, NO_POINT), polar[2].view(np.int32), 1 / step
+    nearest = np.full(height * width, NO_POINT)
+    bits = polar[2].view(np.int32)
+    scale = 1 / step
     for i in range(len(solid)):
         if solid[i]:
             pixel = int((top - polar[0, i]) * scale) * width + int((left - polar[1, i]) * scale)
             nearest[pixel] = min(nearest[pixel], np.int64(bits[i]) << 32 | i)
-    ranges, sources = np.zeros(len(nearest), np.float32), np.full(len(nearest), -1, np.int32)
+    ranges = np.zeros(len(nearest), np.float32)
+    sources = np.full(len(nearest), -1, np.int32)
     for pixel, key in enumerate(nearest):
         if key != NO_POINT:
             sources[pixel] = key & 0xFFFFFFFF
@@ -130,7 +139,8 @@ def _z_buffer(
 def _fill_holes(ranges: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """An empty pixel takes the farthest of its neighbours, so that near things don't grow into their shadows."""
     height, width = ranges.shape
-    filled, origins = ranges.copy(), sources.copy()
+    filled = ranges.copy()
+    origins = sources.copy()
     for row in range(height):
         for column in range(width):
             if sources[row, column] < 0:
@@ -152,7 +162,8 @@ def _label_points(
         for column in range(width):
             if labels[row, column] >= 0:
                 beside_label[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2] = True
-    result, scale = np.full(polar.shape[1], -1, np.int16), 1 / step
+    result = np.full(polar.shape[1], -1, np.int16)
+    scale = 1 / step
     for i in range(len(result)):
         row, column = int((top - polar[0, i]) * scale), int((left - polar[1, i]) * scale)
         if not (0 <= row < height and 0 <= column < width and beside_label[row, column]):

@@ -18,7 +18,8 @@ OCCLUSION_S = 1.5  # A track ends when it hasn't been seen for so long,
 FLICKER_S = 0.2  # or for so long, if it has no id yet.
 MIN_CONFIDENCE = 0.4  # Of a detection that can continue a track
 # A detection adds its confidence to its track's evidence, less one of these: before the track has an id, and after.
-STARTING_CONFIDENCE, KEEPING_CONFIDENCE = 0.8, 0.7
+STARTING_CONFIDENCE = 0.8
+KEEPING_CONFIDENCE = 0.7
 CONFIRMING, MOST_EVIDENCE = 0.12, 2.0  # A track gets its id from the first. It ends below zero.
 
 
@@ -93,13 +94,15 @@ def _match(tracks: list[Track], centres: dict[int, np.ndarray], time: float) -> 
     """The likeliest pairs, among those within the gate."""
     if not tracks or not centres:
         return []
-    places, costs = np.array(list(centres.values())), []
+    places = np.array(list(centres.values()))
+    costs = []
     for track in tracks:
         expected, covariance = track.predict(time)
         variance = covariance[0, 0] + CENTRE_ERROR_M**2
         distances = np.linalg.norm(places - expected, axis=1)
         inside = distances < GATE_M + GATE_GROWTH * (time - track.seen)
         costs.append(np.where(inside, distances**2 / variance + 3 * np.log(variance), np.inf))
-    table, numbers = np.array(costs), list(centres)
+    table = np.array(costs)
+    numbers = list(centres)
     pairs = zip(*linear_sum_assignment(table.clip(max=100)), strict=True)
     return [(tracks[row], numbers[column]) for row, column in pairs if table[row, column] < np.inf]

@@ -31,7 +31,8 @@ class Upright:
         self.turns = 0  # How often the roll has changed
         self._ups: deque[np.ndarray] = deque(maxlen=TILT_FRAMES)
         self._agreements: deque[float] = deque(maxlen=AGREEMENT_FRAMES)
-        self._wait, self._waited = FIRST_WAIT, FIRST_WAIT
+        self._wait = FIRST_WAIT
+        self._waited = FIRST_WAIT
 
     def detect(self, look: Look, points: np.ndarray, rotation: np.ndarray) -> Detections:
         """What `look` finds when the frame is upright. `rotation` turns the `points` into the fixed frame."""
@@ -45,12 +46,14 @@ class Upright:
         return found
 
     def _try_other_rolls(self, look: Look, points: np.ndarray, rotation: np.ndarray, found: Detections) -> Detections:
-        self._wait, self._waited = min(2 * self._wait, LONGEST_WAIT), 0
+        self._wait = min(2 * self._wait, LONGEST_WAIT)
+        self._waited = 0
         view_axis = rotation[:, np.abs(points.mean(0)).argmax()]
         least_scene = self.level[2] @ rotation @ found.scene_up - SCENE_SLACK
         candidates = []
         for roll in self.roll @ Rotation.from_rotvec(np.outer([90, 180, 270], view_axis), degrees=True).as_matrix():
-            other, up = look(roll @ rotation), roll[2] @ rotation
+            other = look(roll @ rotation)
+            up = roll[2] @ rotation
             if _has_person(other) and up @ other.people_up >= SURE and up @ other.scene_up >= least_scene:
                 candidates.append((up @ (other.people_up + other.scene_up), roll, other))
         if not candidates:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-BLUE, GREY = "#2b7bba", "#aaa"
+BLUE = "#2b7bba"
+GREY = "#aaa"
 
 
 def sweep_chart(runs: Sequence[dict[str, Any]]) -> Figure:
@@ -35,7 +36,8 @@ def sweep_chart(runs: Sequence[dict[str, Any]]) -> Figure:
 def bench_chart(rows: Sequence[dict[str, Any]], title: str) -> Figure:
     rows = [row for row in rows if row.get("median_ms")]
     figure = Figure((11, 0.36 * len(rows) + 1.4), layout="constrained")
-    axes, places = figure.subplots(), np.arange(len(rows))
+    axes = figure.subplots()
+    places = np.arange(len(rows))
     ours = axes.barh(places - 0.2, [row["median_ms"] for row in rows], 0.4, color=BLUE)
     theirs = axes.barh(places + 0.2, [row.get("peer_median_ms", np.nan) for row in rows], 0.4, color=GREY)
     axes.bar_label(ours, fmt="%.4g", padding=2, fontsize=8)

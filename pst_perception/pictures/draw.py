@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 from PIL import Image
 
-from pst_perception.data.messages import GREY, colour
 from pst_perception.errors import PstError
 from pst_perception.files import replacing
+from pst_perception.io.colours import GREY, colour
 
 rcParams["text.parse_math"] = False  # Class names stay text.
 
@@ -23,9 +23,11 @@ def _paint(
     pixels: np.ndarray, nearness: np.ndarray, colours: np.ndarray, shape: tuple[int, int], dot: int
 ) -> np.ndarray:
     """Dots at `pixels` (N, 2), as column and row, on white; the nearer ones over the farther."""
-    image, order = np.ones((shape[0] + dot, shape[1] + dot, 3), np.float32), nearness.argsort()
+    image = np.ones((shape[0] + dot, shape[1] + dot, 3), np.float32)
+    order = nearness.argsort()
     order = order[((pixels[order] >= 0) & (pixels[order] < shape[::-1])).all(1)]
-    (columns, rows), (down, right) = pixels[order].astype(int).T, np.divmod(np.arange(dot * dot), dot)
+    (columns, rows) = pixels[order].astype(int).T
+    (down, right) = np.divmod(np.arange(dot * dot), dot)
     image[rows[:, None] + down, columns[:, None] + right] = colours[order, None, :3]
     return image[: shape[0], : shape[1]]
 
@@ -65,7 +67,8 @@ class FrontView:
         return np.interp(points[:, 0], self.depths, (0.95, 0.1))
 
     def _draw(self, points: np.ndarray, colours: np.ndarray) -> np.ndarray:
-        ahead, shape = points[:, 0] > 0.1, (self.width * 3 // 4, self.width)
+        ahead = points[:, 0] > 0.1
+        shape = (self.width * 3 // 4, self.width)
         return _paint(self.project(points[ahead]), -points[ahead, 0], colours[ahead], shape, 1 + self.width // 200)
 
 
@@ -114,7 +117,8 @@ def annotated(image: np.ndarray, title: str, boxes: Iterable[tuple[np.ndarray, s
     axes.imshow(image)
     axes.set_axis_off()
     for corners, label in boxes:
-        (left, top), (right, bottom) = corners.min(0), corners.max(0)
+        (left, top) = corners.min(0)
+        (right, bottom) = corners.max(0)
         axes.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False, color="#19c37d", linewidth=1.5))
         axes.text(
             (left + right) / 2,

@@ -1,21 +1,56 @@
 """What an action network has learnt."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from pst_perception.data.messages import colour
+from pst_perception.clouds.wire import SECOND
+from pst_perception.errors import PstError
+from pst_perception.io.colours import colour
+from pst_perception.io.truth import bag_spans
+from pst_perception.pictures.draw import save_png
+from pst_perception.pictures.recordings import Excerpt
 from pst_perception.stream.activations import layer_strengths
 from pst_perception.stream.model import ActionModel
 from pst_perception.stream.results import Prediction
 
 COLUMNS = 5
+MIN_SPANS = 4  # For a t-SNE
+
+
+def save_activations(excerpt: Excerpt, path: Path) -> None:
+    """Of the surest result."""
+    predictions = (one for step in excerpt.steps() for one in step.predictions)
+    surest = max(predictions, key=lambda one: one.scores.max(), default=None)
+    if surest is None:
+        raise PstError(f"the model gave no result: {excerpt.stream.health.status}")
+    save_png(activation_figure(excerpt.stream.model, surest), path)
+
+
+def save_embeddings(excerpt: Excerpt, path: Path) -> None:
+    """Of each labelled span, the window that is nearest to its middle."""
+    (spans,) = bag_spans([excerpt.bag], excerpt.topic, [excerpt.labels] if excerpt.labels else [])
+    misses = np.full(len(spans), np.inf)
+    embeddings = {}
+    for one in (one for step in excerpt.steps() for one in step.predictions):
+        time = (one.window_start + one.stamp) / 2 / SECOND
+        for number, span in enumerate(spans):
+            miss = abs(time - (span.start + span.end) / 2)
+            if span.start <= time <= span.end and miss < misses[number] and span.is_about(one.person.center):
+                misses[number] = miss
+                embeddings[number] = one.embedding
+    if len(embeddings) < MIN_SPANS:
+        raise PstError(f"a t-SNE needs {MIN_SPANS} labelled spans with a result, and there are {len(embeddings)}")
+    labels = [spans[number].label for number in embeddings]
+    save_png(embedding_figure(np.stack(list(embeddings.values())), labels), path)
 
 
 def activation_figure(model: ActionModel, prediction: Prediction) -> Figure:
     """A row for each layer: the L1 norm of its features, on the points of frames across the window."""
-    levels, window = layer_strengths(model, prediction.window), np.stack(prediction.window)
+    levels = layer_strengths(model, prediction.window)
+    window = np.stack(prediction.window)
     figure = Figure((1.7 * COLUMNS + 1, 1.9 * len(levels) + 0.4), layout="constrained")
     grid = figure.subplots(len(levels), COLUMNS, sharex=True, sharey=True, squeeze=False)
     for number, (row, (points, strengths)) in enumerate(zip(grid, levels, strict=True), 1):

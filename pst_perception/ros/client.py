@@ -24,7 +24,8 @@ class Client:
     """Listens to a node's topics. `heard` holds each one's messages, by its name without the namespace."""
 
     def __init__(self, process: subprocess.Popen | None = None, namespace: str = "/pst") -> None:
-        self.process, self.node = process, rclpy.create_node("pst_client")
+        self.process = process
+        self.node = rclpy.create_node("pst_client")
         self.executor = SingleThreadedExecutor()
         self.executor.add_node(self.node)
         self.heard: defaultdict[str, list[Any]] = defaultdict(list)

@@ -23,7 +23,10 @@ class CloudInput:
     """A reliable subscriber hears nothing from a best-effort publisher, and a best-effort one loses large clouds."""
 
     def __init__(self, node: Node, topic: str, reliability: str, receive: Callable[[bytes], None]) -> None:
-        self.node, self.topic, self.wanted, self.receive = node, topic, reliability, receive
+        self.node = node
+        self.topic = topic
+        self.wanted = reliability
+        self.receive = receive
         self.subscription: Any = None
         self.reliability: Any = None
         self.lost = self._reported_lost = 0
@@ -53,10 +56,8 @@ class CloudInput:
             reliability = self.reliability or ReliabilityPolicy.RELIABLE
         if reliability != self.reliability:
             self.close()
-            callback, qos = (
-                self._on_numbered if HAS_INFO else self._on_cloud,
-                QoSProfile(depth=5, reliability=reliability),
-            )
+            callback = self._on_numbered if HAS_INFO else self._on_cloud
+            qos = QoSProfile(depth=5, reliability=reliability)
             self.subscription = self.node.create_subscription(PointCloud2, self.topic, callback, qos, raw=True)
             self.reliability = reliability
             log.info("Subscribed to %s, %s.", self.topic, reliability.name.lower().replace("_", " "))

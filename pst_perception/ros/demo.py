@@ -10,22 +10,24 @@ from tf2_msgs.msg import TFMessage
 
 from pst_perception.clouds import wire
 from pst_perception.clouds.cloud import Cloud
-from pst_perception.data import messages
-from pst_perception.data.scenes import FRAME_ID
+from pst_perception.io import messages
 from pst_perception.ros.client import Client, running_node
 from pst_perception.ros.transport import ros_session, stay_on_this_host
 from pst_perception.sim import street
 from pst_perception.sim.body import Body, place
 from pst_perception.sim.room import Room
+from pst_perception.sim.scenes import FRAME_ID
 from pst_perception.sim.scripted import joints, perform, stand
-from pst_perception.stream.results import PointStep
+from pst_perception.stream.results import SegmentationStep
 
 # What the person on the left and the one on the right perform at once
 ACTIONS = (("two_hand_wave", "side_kick"), ("bend", "high_arm_wave"), ("jogging", "golf_swing"))
 BODIES = Body(1.8, 1.1, clothes=0.015), Body(1.62, 0.95, hair_length=0.2)
 ASIDE_M = 0.85
 BEFORE_S, TAKE_S = 1.0, 5.5  # Standing before an action, and a whole take
-TOPIC, RATE, SHOT_EVERY = "/demo/points", 30, 4
+TOPIC = "/demo/points"
+RATE = 30
+SHOT_EVERY = 4
 
 
 @dataclass
@@ -43,19 +45,24 @@ class Take:
 
 def run_actions(device: str) -> Iterator[Take]:
     stay_on_this_host()
-    rng, room = np.random.default_rng(2026), Room.cluttered()
+    rng = np.random.default_rng(2026)
+    room = Room.cluttered()
     spots = room.spot + np.array([[0, ASIDE_M], [0, -ASIDE_M]])
     with ros_session([]), running_node("action", topic=TOPIC, device=device, input_timeout=60.0) as client:
         room.see(np.empty((0, 4)), 0)  # Compiles the simulator while the node starts.
         publisher = client.connect(PointCloud2, TOPIC)
-        origin, sent, due = time_ns(), 0, monotonic()
+        origin = time_ns()
+        sent = 0
+        due = monotonic()
         for actions in ACTIONS:
             take = Take(actions)
             people = [_acting(*parts, rng) for parts in zip(BODIES, actions, spots, strict=True)]
             for frame in np.concatenate(people, 1):
-                xyz, stamp = room.see(frame, sent), origin + sent * wire.SECOND // RATE
+                xyz = room.see(frame, sent)
+                stamp = origin + sent * wire.SECOND // RATE
                 publisher.publish(wire.encode(Cloud.from_xyz(xyz, stamp, FRAME_ID).to_message()))
-                sent, due = sent + 1, max(due + 1 / RATE, monotonic())
+                sent = sent + 1
+                due = max(due + 1 / RATE, monotonic())
                 client.spin(due - monotonic())
                 _keep_pace(client, origin, stamp)
                 if sent % SHOT_EVERY == 0:
@@ -91,7 +98,7 @@ def _shot(client: Client, xyz: np.ndarray) -> Shot:
     return Shot(xyz, results)
 
 
-def run_drive(device: str, scans: int = 20) -> Iterator[PointStep]:
+def run_drive(device: str, scans: int = 20) -> Iterator[SegmentationStep]:
     """Each simulated scan, with the labels that the node gave it. The node gets only x, y and z, and tf."""
     stay_on_this_host()
     with (
@@ -101,7 +108,8 @@ def run_drive(device: str, scans: int = 20) -> Iterator[PointStep]:
         ) as client,
     ):
         client.listen(PointCloud2, "/pst/labeled_points")
-        poses, clouds = client.node.create_publisher(TFMessage, "/tf", 10), client.connect(PointCloud2, TOPIC)
+        poses = client.node.create_publisher(TFMessage, "/tf", 10)
+        clouds = client.connect(PointCloud2, TOPIC)
         for cloud, pose in street.drive(scans):
             assert pose is not None
             poses.publish(wire.encode(messages.transform("odom", cloud.frame_id, cloud.stamp, pose)))
@@ -109,4 +117,4 @@ def run_drive(device: str, scans: int = 20) -> Iterator[PointStep]:
             clouds.publish(wire.encode(Cloud.from_xyz(xyz, cloud.stamp, cloud.frame_id).to_message()))
             client.wait(lambda: client.heard["labeled_points"], "a labelled cloud")
             labelled = Cloud.from_message(client.heard["labeled_points"].pop())
-            yield PointStep(cloud, labelled.xyz(), labelled.field("label"))
+            yield SegmentationStep(cloud, labelled.xyz(), labelled.field("label"), labelled.field("confidence"))

@@ -15,8 +15,8 @@ from tf2_msgs.msg import TFMessage
 
 from pst_perception.clouds import wire
 from pst_perception.clouds.topics import AUTO, absolute, choose_tf, sensor_topics
-from pst_perception.data.bags import Bag
 from pst_perception.errors import PstError
+from pst_perception.io.bags import Bag
 from pst_perception.ros.transport import LATCHED, ros_session
 
 KINDS = {wire.CLOUD: PointCloud2, wire.TF: TFMessage, wire.ODOMETRY: Odometry}
@@ -98,12 +98,13 @@ def play(bag: Bag, topic: str | None, reader: str | None, rate: float, loop: boo
         sleep(min(wait, 0.5))  # The subscriber's side of the match, and its other topics, take a moment more.
         log.info("Playing %s on %s.", bag.path, ", ".join(clouds.values()))
         while True:
-            due, previous = monotonic(), None
+            due = monotonic()
+            previous = None
             for record in bag.read(names):
                 due += 0 if previous is None else max(record.time - previous, 0) / wire.SECOND / rate
                 previous = record.time
                 sleep(max(due - monotonic(), 0))
-                clock.publish(wire.encode(wire.new("rosgraph_msgs/Clock", wire.time(record.time))))
+                clock.publish(wire.encode(wire.new("rosgraph_msgs/Clock", clock=wire.time(record.time))))
                 publishers[record.topic].publish(bytes(record.raw))
             if previous is None:
                 raise PstError(f"{bag.path} has no messages on {', '.join(clouds)}")

@@ -2,11 +2,11 @@
 
 import logging
 from functools import partial
-from typing import Any
 
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
-from rclpy.qos import qos_profile_sensor_data
+from rclpy.qos import QoSProfile, qos_profile_sensor_data
+from rclpy.subscription import Subscription
 from tf2_msgs.msg import TFMessage
 
 from pst_perception.clouds import wire
@@ -14,19 +14,19 @@ from pst_perception.clouds.topics import AUTO, TfTopics, choose_tf
 from pst_perception.errors import PstError
 from pst_perception.ros.graph import is_remapped, published, resolve
 from pst_perception.ros.transport import LATCHED
-from pst_perception.stream.base import Stream
+from pst_perception.stream.tasks import AnyStream
 
 log = logging.getLogger(__name__)
 
 
 class PoseInput:
-    def __init__(self, node: Node, cloud_topic: str, stream: Stream[Any]) -> None:
+    def __init__(self, node: Node, cloud_topic: str, stream: AnyStream) -> None:
         self.node = node
         self.cloud_topic = cloud_topic
         self.stream = stream
         self._tf_topic = ""
         self._seen: set[str] = set()  # It only grows: if a robot's tf stops, another's must not stand in.
-        self._subscriptions: list[Any] = []
+        self._subscriptions: list[Subscription] = []
         self.match()
 
     def match(self) -> bool:
@@ -59,7 +59,7 @@ class PoseInput:
         self._seen.update(published(self.node, wire.TF))
         return choose_tf(wanted if wanted == AUTO else resolve(self.node, wanted), self.cloud_topic, self._seen)
 
-    def _subscribe(self, message: type, kind: str, topic: str, qos: Any) -> None:
+    def _subscribe(self, message: type, kind: str, topic: str, qos: QoSProfile | int) -> None:
         callback = partial(self._on_pose, kind, qos is LATCHED)
         self._subscriptions.append(self.node.create_subscription(message, topic, callback, qos, raw=True))
 

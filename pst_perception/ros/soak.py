@@ -15,16 +15,21 @@ from pst_perception.errors import PstError
 from pst_perception.ros.client import Client, running_node
 from pst_perception.ros.transport import ros_session, stay_on_this_host
 
-TOPIC, RATE, BURST = "/soak/points", 30, 10
+TOPIC = "/soak/points"
+RATE = 30
+BURST = 10
 FATES = ("used", "skipped", "dropped", "refused")
 
 
 def soak(setting: Setting, minutes: float) -> Iterator[Row]:
     """The publisher restarts every 50 s, the stamps loop every 40 s, and one message in 250 is cut short."""
     stay_on_this_host()
-    clouds, seconds = room_clouds(setting), max(round(minutes * 60), 4)
+    clouds = room_clouds(setting)
+    seconds = max(round(minutes * 60), 4)
     with ros_session([]), running_node("action", topic=TOPIC, device=setting.device.type) as client:
-        publisher, sent, samples = client.connect(PointCloud2, TOPIC), 0, []
+        publisher = client.connect(PointCloud2, TOPIC)
+        sent = 0
+        samples = []
 
         def send(count: int, rate: float) -> None:
             nonlocal sent
@@ -32,7 +37,8 @@ def soak(setting: Setting, minutes: float) -> Iterator[Row]:
             for _ in range(count):
                 raw = restamp(clouds[sent // 2 % len(clouds)], SECOND + sent % (40 * RATE) * SECOND // RATE)
                 publisher.publish(bytes(raw if sent % 250 != 99 else raw[: len(raw) // 2]))
-                sent, due = sent + 1, due + 1 / rate
+                sent = sent + 1
+                due = due + 1 / rate
                 client.spin(due - monotonic())
 
         start = monotonic()
@@ -43,7 +49,8 @@ def soak(setting: Setting, minutes: float) -> Iterator[Row]:
                 client.node.destroy_publisher(publisher)
                 publisher = client.node.create_publisher(PointCloud2, TOPIC, 10)
                 client.wait(publisher.get_subscription_count, "the node's subscription")
-        rate, fifth = sent / (monotonic() - start), max(seconds // 5, 1)
+        rate = sent / (monotonic() - start)
+        fifth = max(seconds // 5, 1)
         yield _row("Soak, the second fifth", samples[fifth : 2 * fifth])
         yield _row("Soak, the last fifth", samples[-fifth:])
         yield _account(client, f"Soak, {minutes:g} min at {rate:.1f} Hz", sent)

@@ -9,20 +9,20 @@ from time import monotonic
 from typing import Any
 
 from pst_perception.ops.cpu import set_threads
-from pst_perception.stream.base import Stream
 from pst_perception.stream.intake import Frame
 from pst_perception.stream.sensors import Sensors
 from pst_perception.stream.settings import NodeSettings
+from pst_perception.stream.tasks import AnyStream
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
-class Lane:
+class TopicQueue:
     """One topic's streams, and the frames that wait for them with their times of receipt."""
 
     topic: str
-    stream: Stream[Any]  # The first sensor's, which admits all frames and keeps the health
+    stream: AnyStream  # The first sensor's, which admits all frames and keeps the health
     waiting: deque[tuple[Frame, float]] = field(default_factory=deque)
     heard: float = 0.0
     resetting: bool = False
@@ -32,34 +32,40 @@ class Lane:
 
 
 class Worker:
-    def __init__(self, lanes: list[Lane], settings: NodeSettings, publish: Callable[[Lane, list[Any]], None]) -> None:
-        self.lanes, self.settings, self.publish = lanes, settings, publish
-        self.wake, self._lock, self._running = Event(), Lock(), True
+    def __init__(
+        self, queues: list[TopicQueue], settings: NodeSettings, publish: Callable[[TopicQueue, list[Any]], None]
+    ) -> None:
+        self.queues = queues
+        self.settings = settings
+        self.publish = publish
+        self.wake = Event()
+        self._lock = Lock()
+        self._running = True
         self._thread = Thread(target=self._run, name="inference", daemon=True)
         self._thread.start()
 
-    def receive(self, lane: Lane, raw: bytes, arrival: int) -> None:
-        lane.heard = monotonic()
-        if frame := lane.stream.intake.admit(raw, arrival):
+    def receive(self, queue: TopicQueue, raw: bytes, arrival: int) -> None:
+        queue.heard = monotonic()
+        if frame := queue.stream.intake.admit(raw, arrival):
             with self._lock:
-                if len(lane.waiting) == self.settings.queue:
-                    lane.waiting.popleft()
-                    lane.stream.health.count("dropped")
-                lane.waiting.append((frame, lane.heard))
+                if len(queue.waiting) == self.settings.queue:
+                    queue.waiting.popleft()
+                    queue.stream.health.count("dropped")
+                queue.waiting.append((frame, queue.heard))
             self.wake.set()
 
-    def reset(self, lanes: list[Lane]) -> None:
+    def reset(self, queues: list[TopicQueue]) -> None:
         """End their tracks; the next cloud starts afresh."""
         with self._lock:
-            for lane in lanes:
-                lane.stream.health.count("dropped", len(lane.waiting))
-                lane.waiting.clear()
-                lane.stream.intake.pacer.reset()
-                lane.resetting = True
+            for queue in queues:
+                queue.stream.health.count("dropped", len(queue.waiting))
+                queue.waiting.clear()
+                queue.stream.intake.pacer.reset()
+                queue.resetting = True
         self.wake.set()
 
     def stop(self) -> None:
-        self.reset(self.lanes)
+        self.reset(self.queues)
         self._running = False
         self.wake.set()
         self._thread.join()
@@ -68,33 +74,35 @@ class Worker:
         set_threads(self.settings.threads)
         running = True
         while running:
-            self.wake.wait(0.005 if any(lane.waiting for lane in self.lanes) else 0.2)
+            self.wake.wait(0.005 if any(queue.waiting for queue in self.queues) else 0.2)
             self.wake.clear()
             running = self._running
-            for lane in self.lanes:
-                self._serve(lane)
+            for queue in self.queues:
+                self._serve(queue)
 
-    def _serve(self, lane: Lane) -> None:
-        stream, batch = lane.stream, []
+    def _serve(self, queue: TopicQueue) -> None:
+        stream = queue.stream
+        batch = []
         with self._lock:
-            resetting, lane.resetting = lane.resetting, False
-            while lane.waiting:
-                frame, received = lane.waiting[0]
+            resetting = queue.resetting
+            queue.resetting = False
+            while queue.waiting:
+                frame, received = queue.waiting[0]
                 if not stream.intake.find_pose(frame) and monotonic() - received < stream.settings.pose_timeout:
                     break
-                batch.append(lane.waiting.popleft())
-        silent = not batch and not lane.waiting and monotonic() - lane.heard > self.settings.input_timeout
-        if steps := self._attempt(lane, [frame for frame, _ in batch], resetting or silent):
-            self.publish(lane, steps)
+                batch.append(queue.waiting.popleft())
+        silent = not batch and not queue.waiting and monotonic() - queue.heard > self.settings.input_timeout
+        if steps := self._attempt(queue, [frame for frame, _ in batch], resetting or silent):
+            self.publish(queue, steps)
         if batch:
             stream.health.record("total", monotonic() - batch[-1][1])
 
-    def _attempt(self, lane: Lane, frames: list[Frame], finish: bool) -> list[Any]:
-        stream = lane.stream
+    def _attempt(self, queue: TopicQueue, frames: list[Frame], finish: bool) -> list[Any]:
+        stream = queue.stream
         try:
-            return (lane.sensors.finish() if finish else []) + lane.sensors.process(frames)
+            return (queue.sensors.finish() if finish else []) + queue.sensors.process(frames)
         except Exception as error:
             stream.health.count("failures")
-            stream.health.say(f"An inference step failed, so {lane.topic} starts afresh: {error!r}", logging.ERROR)
+            stream.health.say(f"An inference step failed, so {queue.topic} starts afresh: {error!r}", logging.ERROR)
             log.debug("It failed here:", exc_info=True)
-            return lane.sensors.abandon()
+            return queue.sensors.abandon()

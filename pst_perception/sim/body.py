@@ -8,7 +8,14 @@ from pst_perception.datasets.motion import ANKLES, ELBOWS, HEAD, HIPS, KNEES, NE
 
 # Lengths are those of an adult of ADULT_M, in metres.
 ADULT_M = 1.75
-SPINE, NECK_TO_HEAD, UPPER_ARM, FOREARM, HAND, THIGH, SHIN, FOOT = 0.49, 0.22, 0.3, 0.26, 0.12, 0.43, 0.42, 0.16
+SPINE = 0.49
+NECK_TO_HEAD = 0.22
+UPPER_ARM = 0.3
+FOREARM = 0.26
+HAND = 0.12
+THIGH = 0.43
+SHIN = 0.42
+FOOT = 0.16
 SPHERES_A_BONE = 10
 CHILD_SHARE = 0.15
 Bone = tuple[np.ndarray, np.ndarray, float, float]  # Two ends (T, 3), and the radius at each

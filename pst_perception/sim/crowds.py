@@ -44,7 +44,8 @@ class Crowds:
     def draw(self, rng: np.random.Generator, width: int) -> Crowd:
         roll = 90.0 * rng.integers(1, 4) if rng.random() < TURNED_CHANCE else 0.0
         canvas, level_known = self.stages.draw(rng, width, roll)
-        count, cut_out = rng.choice(len(PEOPLE_CHANCES), p=PEOPLE_CHANCES), rng.random() < CUT_OUT_CHANCE
+        count = rng.choice(len(PEOPLE_CHANCES), p=PEOPLE_CHANCES)
+        cut_out = rng.random() < CUT_OUT_CHANCE
         for _ in range(rng.poisson(self.decoys)):
             self._add_decoy(canvas, rng)
         room = canvas.copy()
@@ -82,12 +83,14 @@ class Crowds:
         real = len(self.real_people) and rng.random() < REAL_PERSON_CHANCE
         posture = list(POSTURE_CHANCES)[rng.choice(len(POSTURE_CHANCES), p=list(POSTURE_CHANCES.values()))]
         if real:
-            posture, props = "walking", []
+            posture = "walking"
+            props = []
             spheres = self.real_people[int(rng.integers(len(self.real_people)))] * rng.uniform(0.8, 1.12)
             spheres[:, 1] *= rng.choice([-1, 1]) * rng.uniform(0.9, 1.25)
         else:
             joints = self.postures.draw(posture, rng)
-            spheres, props = Body.random(rng).spheres(joints[None])[0], _props(posture, joints, rng)
+            spheres = Body.random(rng).spheres(joints[None])[0]
+            props = _props(posture, joints, rng)
         sample = spheres[:: len(spheres) // 40]
         for _ in range(TRIES):
             spot, lift = _spot(room, posture, others, rng)
@@ -104,7 +107,8 @@ def _spot(
     room: Canvas, posture: Posture, others: list[np.ndarray], rng: np.random.Generator
 ) -> tuple[np.ndarray, float]:
     """A place (2,), and how far above the floor it is."""
-    luck, point = rng.random(), seen_point(room, rng)
+    luck = rng.random()
+    point = seen_point(room, rng)
     distance = np.linalg.norm(point[:2])
     if posture == "lying" and distance < 6.5 and point[2] < 0.7:  # On the floor, a bed or a sofa
         return point[:2], max(point[2] - 0.03, 0)

@@ -23,13 +23,15 @@ def standing(frames: list[np.ndarray], mirror: bool) -> list[np.ndarray]:
     """The frames of an MSR-Action3D video, in optical axes, with the person's feet on the floor."""
     first = frames[0] @ OPTICAL_TO_BODY.T
     foot = np.append(np.median(first[:, :2], axis=0), np.quantile(first[:, 2], 0.002))
-    flip, radius = np.array([1, -1 if mirror else 1, 1]), PIXEL_RADIUS * foot[0] / msr.FOCAL_LENGTH
+    flip = np.array([1, -1 if mirror else 1, 1])
+    radius = PIXEL_RADIUS * foot[0] / msr.FOCAL_LENGTH
     return [np.insert((frame @ OPTICAL_TO_BODY.T - foot) * flip, 3, radius, axis=1) for frame in frames]
 
 
 def furniture(view: nyu.View) -> Iterator[np.ndarray]:
     """The pieces of a view, each as high above the floor as it was."""
-    points, labels = view.points[::2, ::2], view.labels[::2, ::2]
+    points = view.points[::2, ::2]
+    labels = view.labels[::2, ::2]
     for label in np.intersect1d(FURNITURE, np.flatnonzero(np.bincount(labels.ravel()) >= FURNITURE_PIXELS[0])):
         pieces, _ = ndimage.label(labels == label)
         sizes = np.bincount(pieces.ravel())[1:]

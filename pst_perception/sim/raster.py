@@ -46,12 +46,15 @@ def draw_boxes(depth: np.ndarray, instances: np.ndarray, focal: float, pose: np.
         left, top, right, bottom = _outline(local, box[3:6], focal, width, height)
         for v in range(top, bottom):
             for u in range(left, right):
-                near, far = NEAR_M, np.inf
+                near = NEAR_M
+                far = np.inf
                 for i in range(3):
                     ray = (local[i, 0] * (u - width / 2) + local[i, 1] * (v - height / 2)) / focal + local[i, 2]
                     step = 1 / (ray + 1e-9)
-                    middle, half = -local[i, 3] * step, abs(box[3 + i] / 2 * step)
-                    near, far = max(near, middle - half), min(far, middle + half)
+                    middle = -local[i, 3] * step
+                    half = abs(box[3 + i] / 2 * step)
+                    near = max(near, middle - half)
+                    far = min(far, middle + half)
                 if NEAR_M < near < min(far, depth[v, u]):
                     depth[v, u] = near
                     instances[v, u] = 0
@@ -60,7 +63,10 @@ def draw_boxes(depth: np.ndarray, instances: np.ndarray, focal: float, pose: np.
 @njit(cache=True, nogil=True)
 def _outline(local: np.ndarray, size: np.ndarray, focal: float, width: int, height: int) -> tuple[int, int, int, int]:
     """The left, top, right and bottom of the pixels that a box may cover."""
-    left, top, right, bottom = width, height, 0, 0
+    left = width
+    top = height
+    right = 0
+    bottom = 0
     for corner in range(8):
         x = y = z = 0.0
         for i in range(3):
@@ -69,7 +75,10 @@ def _outline(local: np.ndarray, size: np.ndarray, focal: float, width: int, heig
         if z < NEAR_M:
             return 0, 0, width, height
         u, v = int(x / z * focal + width / 2), int(y / z * focal + height / 2)
-        left, top, right, bottom = min(left, u), min(top, v), max(right, u + 1), max(bottom, v + 1)
+        left = min(left, u)
+        top = min(top, v)
+        right = max(right, u + 1)
+        bottom = max(bottom, v + 1)
     return max(left, 0), max(top, 0), min(right, width), min(bottom, height)
 
 
@@ -85,12 +94,17 @@ def draw_surface(
     for row in range(len(points) - 1):
         for column in range(points.shape[1] - 1):
             for half in range(2):
-                a, b, c = (row + half, column + half), (row, column + 1), (row + 1, column)
+                a = (row + half, column + half)
+                b = (row, column + 1)
+                c = (row + 1, column)
                 if not (zs[a] > NEAR_M and zs[b] > NEAR_M and zs[c] > NEAR_M):
                     continue
                 if max(zs[a], zs[b], zs[c]) - min(zs[a], zs[b], zs[c]) > MAX_EDGE * zs[a]:
                     continue
-                ub, vb, uc, vc = us[b] - us[a], vs[b] - vs[a], us[c] - us[a], vs[c] - vs[a]
+                ub = us[b] - us[a]
+                vb = vs[b] - vs[a]
+                uc = us[c] - us[a]
+                vc = vs[c] - vs[a]
                 scale = 1 / (ub * vc - uc * vb)
                 for v in range(
                     max(int(min(vs[a], vs[b], vs[c])) + 1, 0), min(int(max(vs[a], vs[b], vs[c])) + 1, height)

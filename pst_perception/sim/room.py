@@ -33,10 +33,12 @@ class Room:
     @classmethod
     def random(cls, rng: np.random.Generator, width: int = 640, free: float = 0.5) -> "Room":
         """The spot is 1.5 to 4.5 m away, with `free` metres around it. The camera tilts by up to 20°."""
-        distance, pitch = rng.uniform(1.5, 4.5), rng.uniform(-20, 20)
+        distance = rng.uniform(1.5, 4.5)
+        pitch = rng.uniform(-20, 20)
         height = np.clip(1.15 + distance * np.tan(np.radians(pitch)), 0.3, 2.3)
         camera = Camera((0, 0, height), (rng.uniform(-3, 3), pitch, rng.uniform(-8, 8)), width)
-        spot, turn = np.array([distance, 0]), rng.uniform(-0.5, 0.5)
+        spot = np.array([distance, 0])
+        turn = rng.uniform(-0.5, 0.5)
         back, left, right = free + rng.uniform([0, 0.7, 0.7], [2.5, 3, 3])
         across = distance * abs(np.sin(turn))  # The camera must be inside the walls too.
         contents = [things.moved(shell(back, left + across, right + across, rng.uniform(2.6, 3.2)), spot, turn)]

@@ -51,7 +51,9 @@ def perform(name: str, rate: float, rng: np.random.Generator, freely: bool = Fal
 def _in_own_style(motion: dict[str, Any], rng: np.random.Generator) -> dict[str, Any]:
     """One of its ways, with the hands' paths larger or smaller and elsewhere. Only a trunk that leads must follow."""
     ways: list[dict[str, Any]] = [{}, *motion.get("or", ())]
-    motion, size, shift = motion | ways[rng.integers(len(ways))], rng.uniform(0.6, 1.1), rng.normal(0, 0.09, 3)
+    motion = motion | ways[rng.integers(len(ways))]
+    size = rng.uniform(0.6, 1.1)
+    shift = rng.normal(0, 0.09, 3)
     for hand in (hand for hand in PARTS[:2] if hand in motion):
         keys = np.array(motion[hand])
         motion[hand] = list(keys.mean(0) + (keys - keys.mean(0)) * size + shift * [1, "left" not in motion, 1])
@@ -66,7 +68,9 @@ def walk(speeds: np.ndarray, rate: float, rng: np.random.Generator) -> np.ndarra
     poses = stand(len(speeds) / rate, rate, rng)
     cadence = rng.uniform(0.85, 1.15) * (0.6 + 0.28 * speeds)  # Strides a second
     phase = 2 * np.pi * (np.cumsum(cadence) / rate + rng.random())
-    reach, lift, swing = speeds / cadence / 4, rng.uniform(0.05, 0.14), rng.uniform(0.2, 1.3)
+    reach = speeds / cadence / 4
+    lift = rng.uniform(0.05, 0.14)
+    swing = rng.uniform(0.2, 1.3)
     for side, sign in enumerate((1, -1)):
         poses[:, side, 0] -= sign * swing * reach * np.sin(phase)
         poses[:, 2 + side, 0] += sign * reach * np.sin(phase)
@@ -79,15 +83,16 @@ def wander(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Poses, places (T, 2) and headings (T,) of someone who walks about in `area` (2 corners), with stops."""
     place, goal = rng.uniform(area[0], area[1], (2, 2))
-    heading, speed, pace, wait = rng.uniform(-np.pi, np.pi), 0.0, rng.uniform(0.5, 1.4), 0.0
+    heading = rng.uniform(-np.pi, np.pi)
+    speed = 0.0
+    pace = rng.uniform(0.5, 1.4)
+    wait = 0.0
     path = []
     for _ in range(round(seconds * rate)):
         if np.linalg.norm(goal - place) < 0.35:
-            goal, pace, wait = (
-                rng.uniform(*area),
-                rng.uniform(0.5, 1.4),
-                rng.choice([0, 0, rng.uniform(1, 4)]),
-            )
+            goal = rng.uniform(*area)
+            pace = rng.uniform(0.5, 1.4)
+            wait = rng.choice([0, 0, rng.uniform(1, 4)])
         wait -= 1 / rate
         turn = 0.0 if wait > 0 else np.angle(complex(*(goal - place)) * np.exp(-1j * heading))
         heading += np.clip(4 * turn, -2.5, 2.5) / rate
@@ -123,7 +128,8 @@ def joints(poses: np.ndarray) -> np.ndarray:
 def _limb(root: np.ndarray, reach: np.ndarray, length: float, pole: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The middle joint and the end of a limb of two equal bones, which bends toward `pole`."""
     distance = np.linalg.norm(reach, axis=1, keepdims=True)
-    along, distance = reach / distance, distance.clip(max=length)
+    along = reach / distance
+    distance = distance.clip(max=length)
     across = pole - along * (along @ pole)[:, None]
     across /= np.linalg.norm(across, axis=1, keepdims=True)
     return root + along * distance / 2 + across * np.sqrt(length**2 - distance**2) / 2, root + along * distance

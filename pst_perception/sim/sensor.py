@@ -95,12 +95,14 @@ class Sensor:
 
     def measure(self, canvas: Canvas, seed: int) -> Shot:
         rng = np.random.default_rng(seed)
-        focal, shape = canvas.camera.focal_length, canvas.depth.shape
+        focal = canvas.camera.focal_length
+        shape = canvas.depth.shape
         wander = [_smooth(shape, 0.007 * focal, rng) * (self.ragged * focal) for _ in range(2)]
         true, instances = _displace(canvas.depth, canvas.instances, *wander)
         if self.fattens:
             true, instances = _fatten(true, instances)
-        depth, tolerance = true, rng.uniform(0.1, 1.5)
+        depth = true
+        tolerance = rng.uniform(0.1, 1.5)
         for radius in range(round(self.blur * focal / 2), 0, -1):
             depth = _smear(depth, radius, tolerance)
         uniform, normal = _white(shape, rng)
@@ -154,7 +156,8 @@ def _displace(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Near an edge, each pixel shows what lies `down` and `right` of it."""
     height, width = depth.shape
-    moved, labels = np.minimum(depth, np.float32(FAR_M)), instances.copy()
+    moved = np.minimum(depth, np.float32(FAR_M))
+    labels = instances.copy()
     for v in range(height):
         for u in range(width):
             row = min(max(int(v + down[v, u] + 0.5), 0), height - 1)
@@ -169,7 +172,8 @@ def _displace(
 @njit(cache=True, nogil=True)
 def _fatten(depth: np.ndarray, instances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     height, width = depth.shape
-    fat, labels = depth.copy(), instances.copy()
+    fat = depth.copy()
+    labels = instances.copy()
     for v in range(1, height - 1):
         for u in range(1, width - 1):
             for other in ((v - 1, u), (v + 1, u), (v, u - 1), (v, u + 1)):
@@ -208,7 +212,8 @@ def _edges(depth: np.ndarray, luck: np.ndarray, flying: float, disparity: float,
             u = width - 1 - step if disparity > 0 else step
             z = depth[v, u]
             column = step + abs(disparity) / z
-            beside, above = depth[v, max(u - 1, 0)], depth[max(v - 1, 0), u]
+            beside = depth[v, max(u - 1, 0)]
+            above = depth[max(v - 1, 0), u]
             other = beside if abs(beside - z) > abs(above - z) else above
             if column < horizon - 0.5 or (other < z and z - other > steepest * z * (0.5 + luck[v, u])):
                 measured[v, u] = 0

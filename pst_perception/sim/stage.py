@@ -28,9 +28,13 @@ class Stages:
         """A furnished room, seen from above the origin toward +x, and whether its up is known well."""
         if rng.random() < REAL_SHARE:
             view = self.views[rng.choice(len(self.views), p=self.weights / self.weights.sum())]
-            canvas, level, pieces = _real_room(view, rng, width, roll), view.has_floor, rng.poisson(1.5)
+            canvas = _real_room(view, rng, width, roll)
+            level = view.has_floor
+            pieces = rng.poisson(1.5)
         else:
-            canvas, level, pieces = _plain_room(rng, width, roll), True, rng.poisson(6)
+            canvas = _plain_room(rng, width, roll)
+            level = True
+            pieces = rng.poisson(6)
         for _ in range(pieces):
             self.add_thing(canvas, free_spot(canvas, rng, rng.uniform(0.7, 2)), rng)
         return canvas, level

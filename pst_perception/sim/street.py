@@ -12,7 +12,10 @@ from pst_perception.datasets.semantic_kitti import SEVEN
 
 CLASSES = tuple(SEVEN)
 ROAD, GROUND, VEGETATION, STRUCTURE, POLE, VEHICLE, PERSON = range(len(CLASSES))
-FRAME_ID, RATE, HEIGHT, REACH = "lidar", 10, 1.73, 80.0
+FRAME_ID = "lidar"
+RATE = 10
+HEIGHT = 1.73
+REACH = 80.0
 
 
 def _street(rng: np.random.Generator) -> np.ndarray:
@@ -33,24 +36,30 @@ def _street(rng: np.random.Generator) -> np.ndarray:
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _cast(rays: np.ndarray, boxes: np.ndarray, luck: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    ranges, labels = np.full(len(rays), REACH), np.full(len(rays), NO_LABEL, np.uint16)
+    ranges = np.full(len(rays), REACH)
+    labels = np.full(len(rays), NO_LABEL, np.uint16)
     for i in range(len(rays)):
         steps = 1 / rays[i, 0], 1 / rays[i, 1], 1 / rays[i, 2]
         for box in boxes:
-            near, far = 0.5, np.inf
+            near = 0.5
+            far = np.inf
             for axis in range(3):
-                middle, half = box[axis] * steps[axis], abs(box[3 + axis] / 2 * steps[axis])
-                near, far = max(near, middle - half), min(far, middle + half)
+                middle = box[axis] * steps[axis]
+                half = abs(box[3 + axis] / 2 * steps[axis])
+                near = max(near, middle - half)
+                far = min(far, middle + half)
             near += luck[i] * (box[6] == VEGETATION)
             if near < min(far, ranges[i]):
-                ranges[i], labels[i] = near, box[6]
+                ranges[i] = near
+                labels[i] = box[6]
     return ranges, labels
 
 
 def drive(count: int, speed: float = 8.0, beams: int = 64, columns: int = 1953, seed: int = 0) -> Iterator[Scan]:
     """Organized scans, with NaN for no return, and with their labels and flow. `speed` is in metres a second."""
     rng = np.random.default_rng(seed)
-    boxes, step = _street(rng), np.array([speed / RATE, 0, 0])
+    boxes = _street(rng)
+    step = np.array([speed / RATE, 0, 0])
     up, around = np.meshgrid(
         np.radians(np.linspace(2, -24.8, beams)), np.arange(columns) * 2 * np.pi / columns + 1e-3, indexing="ij"
     )
@@ -63,5 +72,6 @@ def drive(count: int, speed: float = 8.0, beams: int = 64, columns: int = 1953, 
         flow = dict(
             zip(FLOW, np.tile(-step if number else step * np.nan, (len(rays), 1)).astype(np.float32).T, strict=True)
         )
-        xyz, stamp = (rays * ranges[:, None]).reshape(beams, columns, 3), 1000 * SECOND + number * SECOND // RATE
+        xyz = (rays * ranges[:, None]).reshape(beams, columns, 3)
+        stamp = 1000 * SECOND + number * SECOND // RATE
         yield Scan(Cloud.from_fields(xyz, stamp, FRAME_ID, label=labels, **flow), pose)

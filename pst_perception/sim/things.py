@@ -68,7 +68,8 @@ def column(rng: np.random.Generator) -> np.ndarray:
 
 def stand(rng: np.random.Generator) -> np.ndarray:
     """A pole with legs or a foot, and something on it: a lamp, a fan, a tripod or a coat stand."""
-    height, fork = rng.uniform(0.9, 1.9), rng.uniform(0.05, 0.9)
+    height = rng.uniform(0.9, 1.9)
+    fork = rng.uniform(0.05, 0.9)
     parts = [_rod([0, 0, fork, 0.02], [0, 0, height, 0.02])]
     for angle in rng.uniform(0, 7) + np.arange(3) * 2 * np.pi / 3:
         parts.append(_rod([0, 0, fork, 0.02], [0.3 * np.cos(angle), 0.3 * np.sin(angle), 0, 0.02]))
@@ -79,7 +80,9 @@ def stand(rng: np.random.Generator) -> np.ndarray:
 
 
 def plant(rng: np.random.Generator) -> np.ndarray:
-    height, width, count = rng.uniform(0.6, 2), rng.uniform(0.1, 0.3), rng.integers(30, 200)
+    height = rng.uniform(0.6, 2)
+    width = rng.uniform(0.1, 0.3)
+    count = rng.integers(30, 200)
     leaves = rng.normal([0, 0, 0.65 * height, 0], [width, width, 0.18 * height, 0], (count, 4))
     leaves[:, 3] = rng.uniform(0.015, rng.uniform(0.04, 0.12), count)
     return np.vstack([leaves, _rod([0, 0, 0, 0.14], [0, 0, 0.25, 0.17]), _rod([0, 0, 0, 0.02], [0, 0, height, 0.02])])

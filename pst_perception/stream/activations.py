@@ -20,5 +20,6 @@ def layer_strengths(model: ActionModel, window: tuple[np.ndarray, ...]) -> list[
 
 def activations(model: ActionModel, prediction: Prediction) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each layer's newest frame: its points (M, 3) in the cloud's frame, and their strengths (M,)."""
-    rotation, shift = prediction.person.to_cloud[:3, :3], prediction.person.to_cloud[:3, 3]
+    rotation = prediction.person.to_cloud[:3, :3]
+    shift = prediction.person.to_cloud[:3, 3]
     return [(xyz[-1] @ rotation.T + shift, strength[-1]) for xyz, strength in layer_strengths(model, prediction.window)]

@@ -1,16 +1,63 @@
-"""Turning one person's run of window results into one event for each performed action."""
+"""Turning each person's run of predictions into one event for each performed action."""
 
+from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
 
 from pst_perception.clouds.wire import SECOND
+from pst_perception.people.person import Person
 from pst_perception.stream.results import Event, Prediction
-from pst_perception.stream.specs import IDLE
+from pst_perception.stream.specs import IDLE, ActionInfo
+from pst_perception.stream.windows import Window, WindowChanges
 
 ACTIVE = 0.5  # The probability of some action from which a window joins an episode
 PAUSE = 0.3 * SECOND  # Without such a window, the episode is over.
 SHORTEST = 0.4 * SECOND  # A shorter episode is a flicker.
+TRAILING_SHARE = 0.6  # Of a window. What trails an announced action is mostly its last part leaving the window.
+STALL = 1.8 * SECOND  # An action may go on across a break this short,
+SAME_PLACE_M = 0.7  # in someone who is found again this near.
+REMEMBERED_BREAKS = 64
+
+
+class Events:
+    """Has a detector for each window. What is left of an action after a break must not be taken for another."""
+
+    def __init__(self, info: ActionInfo) -> None:
+        self.info = info
+        self._detectors: dict[Window, EventDetector] = {}
+        self._breaks: deque[tuple[int, Person]] = deque(maxlen=REMEMBERED_BREAKS)  # When, and who was acting
+
+    def update(
+        self, stamp: int, changes: WindowChanges, predictions: Sequence[Prediction], threshold: float
+    ) -> list[Event]:
+        """`predictions` are those of the advances that are due."""
+        for closing in changes.closings:
+            window = closing.window
+            if closing.interrupted and not self._detectors[window].at_rest:
+                self._breaks.append((window.stamps[-1], window.person))
+        for advance in changes.advances:
+            if advance.window not in self._detectors:
+                self._detectors[advance.window] = self._new_detector(stamp, advance.person)
+
+        events = []
+        unjudged = {closing.window for closing in changes.closings if not closing.judged}
+        due = [advance.window for advance in changes.advances if advance.due]
+        for window, prediction in zip(due, predictions, strict=True):
+            if window not in unjudged:
+                events += self._detectors[window].update(prediction, threshold)
+        for closing in changes.closings:
+            detector = self._detectors.pop(closing.window)
+            if closing.judged:
+                events += detector.finish(stamp, threshold)
+        return events
+
+    def _new_detector(self, stamp: int, person: Person) -> "EventDetector":
+        resumes = any(
+            0 < stamp - then < STALL and np.linalg.norm(person.center - other.center) < SAME_PLACE_M
+            for then, other in self._breaks
+        )
+        return EventDetector(self.info.classes, self.info.window / self.info.rate, muted=resumes)
 
 
 class EventDetector:
@@ -19,26 +66,22 @@ class EventDetector:
     If it goes on, each further stretch is judged likewise, and is an event only if its class is another.
     """
 
-    def __init__(self, classes: Sequence[str], window_seconds: float) -> None:
-        self.classes, self.longest = classes, window_seconds * SECOND
+    def __init__(self, classes: Sequence[str], window_seconds: float, muted: bool = False) -> None:
+        self.classes = classes
+        self.longest = window_seconds * SECOND
         self.stretch: list[Prediction] = []
         self.last_active = 0
         self.announced: str | None = None
-        self.muted = False  # Until the next pause
+        self.muted = muted  # A part of the first episode is missing, so it isn't judged.
         self.at_rest = False  # Whether the last window was idle
 
-    def mute(self) -> None:
-        """A part of this episode is missing, so it isn't judged."""
-        self.stretch = []
-        self.muted = True
-
-    def update(self, prediction: Prediction, activity: float, threshold: float) -> list[Event]:
+    def update(self, prediction: Prediction, threshold: float) -> list[Event]:
         now = prediction.stamp
         self.at_rest = prediction.label == IDLE
         if self.muted:
-            self.muted = activity >= ACTIVE
+            self.muted = prediction.activity >= ACTIVE
             return []
-        if activity >= ACTIVE:
+        if prediction.activity >= ACTIVE:
             self.stretch.append(prediction)
             self.last_active = now
             return self._judge(now, threshold) if now - self.stretch[0].stamp >= self.longest else []
@@ -53,14 +96,15 @@ class EventDetector:
         return self._judge(now, threshold, cut_short=now == self.last_active)
 
     def _judge(self, now: int, threshold: float, cut_short: bool = False) -> list[Event]:
-        stretch, self.stretch = self.stretch, []
+        stretch = self.stretch
+        self.stretch = []
         if not stretch:
             return []
         first, last = stretch[0], stretch[-1]
-        # What trails an announced action is mostly its last part leaving the window.
-        needed = 0.6 * self.longest if self.announced else 0 if cut_short else SHORTEST
+        needed = TRAILING_SHARE * self.longest if self.announced else 0 if cut_short else SHORTEST
         scores = np.mean([prediction.scores for prediction in stretch], axis=0)
-        label, score = self.classes[scores.argmax()], float(scores.max())
+        label = self.classes[scores.argmax()]
+        score = float(scores.max())
         if last.stamp - first.stamp < needed or score < threshold or label == self.announced:
             return []
         self.announced = label

@@ -71,7 +71,8 @@ class Health:
     def report(self, seconds: float) -> tuple[int, str, dict[str, str]]:
         """A level, a summary and figures, for the `seconds` since the last report."""
         counts = dict(self.counts)
-        new, self._reported = {name: counts[name] - self._reported[name] for name in counts}, counts
+        new = {name: counts[name] - self._reported[name] for name in counts}
+        self._reported = counts
         values = {"input rate (Hz)": f"{new['received'] / seconds:.1f}"} | {k: str(v) for k, v in counts.items()}
         for stage, figures in self.latencies().items():
             values |= {f"{stage} {name} (ms)": f"{value:.2f}" for name, value in figures.items()}

@@ -42,6 +42,7 @@ class Frame:
 
 
 class Reading(NamedTuple):
+    frame: Frame
     points: np.ndarray  # (M, 3): the valid ones inside the crop, in metres from the sensor along the cloud's axes
     kept: np.ndarray  # (M,): their numbers in `xyz`
     xyz: np.ndarray  # (N, 3): all that were looked at, as the cloud has them
@@ -64,9 +65,11 @@ class Intake:
     """`admit` is cheap and belongs to reception; `read` belongs to inference."""
 
     def __init__(self, rate: float, settings: InputSettings, poses: Poses, health: Health) -> None:
-        self.settings, self.poses, self.health = settings, poses, health
+        self.settings = settings
+        self.poses = poses
+        self.health = health
         self.pacer = Pacer(rate, settings.max_gap)
-        self.newest: tuple[Cloud, Reading] | None = None  # For display
+        self.newest: Reading | None = None  # For display
         self._axes: tuple[int, Axes] | None = None  # An epoch, and the axes that hold for it
 
     def warm_up(self) -> None:
@@ -80,6 +83,8 @@ class Intake:
         except PstError as error:
             self.health.refuse(error)
             return None
+        if not isinstance(cloud.stamp, int):
+            cloud = replace(cloud, stamp=round(cloud.stamp))
         if cloud.stamp == 0 and arrival != 0:
             self.health.say("The clouds' stamps are zero, so their arrival times are used.")
             cloud = replace(cloud, stamp=arrival)
@@ -97,11 +102,13 @@ class Intake:
         """Look for the frame's pose, and its sensor's. False means that it needs one which hasn't come."""
         if not self._find_cloud_pose(frame):
             return False
-        name, cloud = self._sensor_frame(frame), frame.cloud
+        name = self._sensor_frame(frame)
+        cloud = frame.cloud
         return name == cloud.frame_id or bool(name and self.poses.lookup(cloud.frame_id, name, cloud.stamp) is not None)
 
     def _find_cloud_pose(self, frame: Frame) -> bool:
-        source, wanted = frame.cloud.frame_id, self.settings.fixed_frame
+        source = frame.cloud.frame_id
+        wanted = self.settings.fixed_frame
         if frame.pose is not None or wanted == "none":
             return True
         if self.poses.awaited_odometry:
@@ -128,7 +135,7 @@ class Intake:
         """A cloud of more than `limit` points is thinned first."""
         reading = self._read(frame, limit)
         self.health.usable |= len(reading.points) >= self.settings.min_points
-        self.newest = frame.cloud, reading
+        self.newest = reading
         return reading
 
     def _read(self, frame: Frame, limit: int) -> Reading:
@@ -137,7 +144,8 @@ class Intake:
             raise PstError(self._why_no_pose(frame))
         sensor = self._sensor(frame)
         origin = np.zeros(3, np.float32) if sensor is None else sensor.pose[:3, 3].astype(np.float32)
-        xyz, box = frame.cloud.xyz(limit), np.array([settings.crop_min, settings.crop_max])
+        xyz = frame.cloud.xyz(limit)
+        box = np.array([settings.crop_min, settings.crop_max])
         ranges = np.array([settings.min_range, settings.max_range])
         points, kept, too_far = crop(xyz, settings.scale, origin, ranges, box - origin * (np.abs(box) < NO_LIMIT_M))
         if too_far:
@@ -146,15 +154,17 @@ class Intake:
                 "If it is in a world frame, set sensor_frame instead."
             )
         if sensor is None:
-            return Reading(points, kept, xyz, *self._own_pose(frame, points), origin)
+            return Reading(frame, points, kept, xyz, *self._own_pose(frame, points), origin)
         pose = np.eye(4) if frame.pose is None else frame.pose.copy()
         facing = heading(pose @ sensor.pose, "optical" if "optical" in sensor.frame_id else "body")
         pose[:3, 3] += pose[:3, :3] @ origin
-        return Reading(points, kept, xyz, pose, facing, origin)
+        return Reading(frame, points, kept, xyz, pose, facing, origin)
 
     def _sensor(self, frame: Frame) -> _Sensor | None:
         """Where the sensor is in the cloud's frame, unless it is that frame's origin."""
-        source, stamp, name = frame.cloud.frame_id, frame.cloud.stamp, self._sensor_frame(frame)
+        source = frame.cloud.frame_id
+        stamp = frame.cloud.stamp
+        name = self._sensor_frame(frame)
         if name is None:
             raise PstError(
                 f"the cloud is in '{source}', which doesn't say where its sensor is. Set the parameter sensor_frame "
@@ -172,7 +182,8 @@ class Intake:
 
     def _sensor_frame(self, frame: Frame) -> str | None:
         """A robot's base stands in for a sensor that isn't known. The origin of a world doesn't."""
-        source, stamp = frame.cloud.frame_id, frame.cloud.stamp
+        source = frame.cloud.frame_id
+        stamp = frame.cloud.stamp
         if self.settings.sensor_frame != "auto":
             return self.settings.sensor_frame
         if is_world_frame(source, self.poses):
@@ -181,7 +192,9 @@ class Intake:
 
     def _own_pose(self, frame: Frame, points: np.ndarray) -> tuple[np.ndarray, float]:
         """The pose and the heading of a cloud that is in its sensor's frame."""
-        settings, source, axes = self.settings, frame.cloud.frame_id, self._resolve_axes(frame, points)
+        settings = self.settings
+        source = frame.cloud.frame_id
+        axes = self._resolve_axes(frame, points)
         if frame.pose is None:
             self.health.say(f"No poses are used: '{source}' is taken to stand still, with {axes} axes.", logging.INFO)
             return mount(axes, settings.roll, settings.pitch), 0.0

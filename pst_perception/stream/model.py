@@ -14,13 +14,13 @@ from pst_perception.errors import PstError, explain
 from pst_perception.files import replacing
 from pst_perception.nn.action import ActionNet
 from pst_perception.nn.people import PeopleNet
-from pst_perception.nn.points import PointNet
+from pst_perception.nn.points import PerPointNet
 from pst_perception.stream.specs import ActionInfo, PeopleInfo, PointInfo
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parents[1] / "models"
 Info = TypeVar("Info", ActionInfo, PointInfo, PeopleInfo)
-Network = TypeVar("Network", ActionNet, PointNet, PeopleNet)
+Network = TypeVar("Network", ActionNet, PerPointNet, PeopleNet)
 AnyInfo = ActionInfo | PointInfo | PeopleInfo
 _INFO: TypeAdapter[AnyInfo] = TypeAdapter(Annotated[AnyInfo, Field(discriminator="task")])
 
@@ -43,7 +43,7 @@ class Model(Generic[Info, Network]):
 
 
 ActionModel = Model[ActionInfo, ActionNet]
-PointModel = Model[PointInfo, PointNet]
+PointModel = Model[PointInfo, PerPointNet]
 PeopleModel = Model[PeopleInfo, PeopleNet]
 AnyModel = Model[Any, Any]
 

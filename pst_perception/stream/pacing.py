@@ -29,7 +29,8 @@ class Pacer:
     """Each frame_id has a grid of its own."""
 
     def __init__(self, rate: float, max_gap: float) -> None:
-        self.rate, self.max_gap = rate, max_gap
+        self.rate = rate
+        self.max_gap = max_gap
         self._epochs = count()
         self._grids: dict[str, _Grid] = {}
 
@@ -53,7 +54,8 @@ class Pacer:
             return self._begin(stamp, frame_id)
         if stamp <= grid.newest:
             return "dropped"
-        grid.newest, grid.before = stamp, None
+        grid.newest = stamp
+        grid.before = None
         index = math.floor((stamp - grid.origin) / SECOND * self.rate + EARLY)
         if index == grid.slot.index:
             return "skipped"

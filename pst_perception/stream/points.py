@@ -1,10 +1,9 @@
-"""The stream for segmentation and flow: a result for every point of the newest cloud."""
+"""The streams for segmentation and flow: read, sample, encode, decode, and interpolate to every point."""
 
 import logging
+from abc import abstractmethod
 from collections import deque
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,152 +11,120 @@ from torch import Tensor
 
 from pst_perception.clouds.cloud import NO_LABEL
 from pst_perception.clouds.poses import Poses
-from pst_perception.clouds.sampling import place_features, sample_order, turn
+from pst_perception.clouds.sampling import place_features, turn
 from pst_perception.clouds.shape import shape_features
-from pst_perception.nn.blocks import Level, spread
+from pst_perception.errors import PstError
+from pst_perception.nn.blocks import Level, three_nn_interpolate
 from pst_perception.nn.graphs import Graphed
-from pst_perception.stream.base import Stream
+from pst_perception.stream.base import ModelStream, Result
 from pst_perception.stream.intake import Frame, Reading
 from pst_perception.stream.model import PointModel
-from pst_perception.stream.results import PointStep
-from pst_perception.stream.settings import PointSettings
-from pst_perception.stream.specs import PointSpec
-
-MARGIN = 1.0  # Metres of context that a half takes from the other
+from pst_perception.stream.results import FlowStep, SegmentationStep
+from pst_perception.stream.scans import Part, Scan
+from pst_perception.stream.settings import PointSettings, SegmentationSettings
 
 
-def scan_features(spec: PointSpec, frame: Frame, reading: Reading, order: np.ndarray) -> np.ndarray:
-    """The input features (N, C) of the reading's points `order`."""
-    features = frame.cloud.features(spec.fields).take(reading.kept.take(order), 0)
-    if not spec.shape_features:
-        return features
-    upright = reading.points @ reading.pose[:3, :3].T.astype(np.float32)
-    shape = shape_features(upright, upright.take(order, 0), reading.heading)
-    return np.column_stack([features, shape])
+class PlacedPart(NamedTuple):
+    part: Part
+    pose: np.ndarray  # (4, 4), of its sensor in the fixed frame
+    heading: float
 
 
-@dataclass
-class _Part:
-    """A scan, or a half of it."""
-
-    members: Any  # The reading's points that get their results from it: a mask, or a slice for all
-    sample: np.ndarray  # (N, 3), along the cloud's axes
-    fields: np.ndarray  # (N, C)
-    top: Level | None = None  # Its encoding, once a window has needed it
-
-
-@dataclass
-class _Scan:
-    """It is sampled only once a result needs it."""
-
-    spec: PointSpec
-    frame: Frame
-    reading: Reading
-    seed: int
-
-    @cached_property
-    def parts(self) -> list[_Part]:
-        points, everything = self.reading.points, np.arange(len(self.reading.points))
-        if not self.spec.halves:
-            return [self._sample(slice(None), everything)]
-        left = points @ self.reading.pose[1, :3].astype(np.float32)
-        sides = (left > 0, left > -MARGIN), (left <= 0, left < MARGIN)
-        return [self._sample(own, everything[context] if context.any() else everything) for own, context in sides]
-
-    def _sample(self, members: Any, context: np.ndarray) -> _Part:
-        order = context.take(sample_order(len(context), self.spec.points, self.seed))
-        return _Part(
-            members, self.reading.points.take(order, 0), scan_features(self.spec, self.frame, self.reading, order)
-        )
-
-
-class PointStream(Stream[PointStep]):
+class PointStream(ModelStream[Result]):
     """The window is held in the fixed frame's axes, so a scan is encoded once. Early on, its first scan repeats."""
 
     model: PointModel
     settings: PointSettings
+    value_columns: int  # Of what `_reduce` leaves for each point
 
-    def __init__(self, model: PointModel, settings: PointSettings | None = None, poses: Poses | None = None) -> None:
-        super().__init__(model, settings or PointSettings.parse({}), poses)
-        self.wanted = True  # While no one wants results, scans are only kept.
-        self._window: deque[_Scan] = deque(maxlen=model.info.window)
-        self._fresh, self._count = False, 0
-        self._encode, self._decode = Graphed(self._encoding, model.device), Graphed(self._decoding, model.device)
+    def __init__(self, model: PointModel, settings: PointSettings, poses: Poses | None = None) -> None:
+        super().__init__(model, settings, poses)
+        self._window: deque[Scan] = deque(maxlen=model.info.window)
+        self._encode = Graphed(self._encoding, model.device)
+        self._decode = Graphed(self._decoding, model.device)
 
-    def warm_up(self) -> None:
-        info, points = self.model.info, np.ones((self.model.info.points, 3), np.float32)
-        part = _Part(slice(None), points, np.zeros((info.points, info.field_channels), np.float32))
-        self._run([(part, np.eye(4), 0.0)] * info.window, points)
-        self.intake.warm_up()
-        if info.shape_features:
-            shape_features(points, points, 0)
-
-    def finish(self) -> list[PointStep]:
-        return self.abandon()
-
-    def abandon(self) -> list[PointStep]:
-        self._window.clear()
-        self._last, self._fresh, self._count = None, False, 0
-        return []
-
-    def _take(self, frame: Frame) -> list[PointStep]:
-        with self.health.timing("decode"):
-            reading = self.intake.read(frame)
-        if len(reading.points) < self.settings.min_points:
-            self.health.status = f"too few points in range: a cloud needs min_points = {self.settings.min_points}"
+    def _step(self, readings: list[Reading]) -> list[Result]:
+        """Only the newest scan gets a result. While no one wants results, scans are only kept."""
+        if not self._extend_window(readings):
             return []
-        frame.cloud.features(self.model.info.fields)  # Refuses a cloud that lacks one.
-        self._follow(frame)
-        self._window.append(_Scan(self.model.info, frame, reading, self._count))
-        self._fresh, self._count = True, self._count + 1
-        return []
-
-    def _infer(self) -> list[PointStep]:
-        """Only the newest scan gets a result."""
-        fresh, self._fresh, info = self._fresh, False, self.model.info
-        if not fresh:
+        self.health.status = self._why_no_result()
+        if self.health.status:
             return []
-        if info.task == "flow" and len(self._window) < 2:
-            self.health.status = "the window is filling: flow needs a previous cloud"
-            return []
-        if not self.wanted:
-            self.health.status = "no one subscribes to the results"
-            return []
-        scans = [self._window[0]] * (info.window - len(self._window)) + list(self._window)
-        newest, frame = scans[-1].reading, scans[-1].frame
-        self.health.status = ""
-        if frame.pose is None and info.window > 1 and info.task == "segmentation":
-            self.health.status = "running without poses, so the window's frames aren't aligned"
-            self.health.say(f"No poses of '{frame.cloud.frame_id}': the window's frames aren't aligned.", logging.INFO)
+        scans = self._full_window()
         with self.health.timing("features"):
             parts = scans[-1].parts
         with self.health.timing("network"):
-            values = np.empty((len(newest.points), 3 if info.task == "flow" else 2), np.float32)
-            for number, part in enumerate(parts):
-                window = [(scan.parts[number], scan.reading.pose, scan.reading.heading) for scan in scans]
-                values[part.members] = self._run(window, newest.points[part.members])
+            values = self._infer(scans, parts)
         return [self._result(scans, values)]
 
+    def warm_up(self) -> None:
+        super().warm_up()
+        info = self.model.info
+        points = np.ones((info.points, 3), np.float32)
+        part = Part(slice(None), points, np.zeros((info.points, info.field_channels), np.float32))
+        self._infer_part([PlacedPart(part, np.eye(4), 0.0)] * info.window, points)
+        if info.shape_features:
+            shape_features(points, points, 0)
+
+    def abandon(self) -> list[Result]:
+        self._window.clear()
+        return super().abandon()
+
+    def _read(self, frame: Frame) -> Reading:
+        reading = super()._read(frame)
+        if len(reading.points) >= self.settings.min_points:
+            frame.cloud.features(self.model.info.fields)  # Refuses a cloud that lacks one.
+        return reading
+
+    def _extend_window(self, readings: list[Reading]) -> bool:
+        """Whether it has gained a scan."""
+        usable = [reading for reading in readings if len(reading.points) >= self.settings.min_points]
+        if len(usable) < len(readings):
+            self.health.status = f"too few points in range: a cloud needs min_points = {self.settings.min_points}"
+        for reading in usable:
+            if self._breaks(reading.frame):
+                self._window.clear()
+            self._follow(reading.frame)
+            seed = self._window[-1].seed + 1 if self._window else 0
+            self._window.append(Scan(self.model.info, reading, seed))
+        return bool(usable)
+
+    def _why_no_result(self) -> str:
+        return "" if self.wanted else "no one subscribes to the results"
+
+    def _full_window(self) -> list[Scan]:
+        return [self._window[0]] * (self.model.info.window - len(self._window)) + list(self._window)
+
+    def _infer(self, scans: list[Scan], parts: list[Part]) -> np.ndarray:
+        """The values (N, value_columns) of the newest scan's points, part by part."""
+        points = scans[-1].reading.points
+        values = np.empty((len(points), self.value_columns), np.float32)
+        for number, part in enumerate(parts):
+            window = [PlacedPart(scan.parts[number], scan.reading.pose, scan.reading.heading) for scan in scans]
+            values[part.members] = self._infer_part(window, points[part.members])
+        return values
+
     @torch.inference_mode()
-    def _run(self, window: list[tuple[_Part, np.ndarray, float]], points: np.ndarray) -> np.ndarray:
-        """For each of `points`: its flow in the fixed frame's axes, or its label and confidence."""
-        device, (newest, newest_pose, _) = self.model.device, window[-1]
-        tops, newest.top = [], None  # The newest is encoded last, so its lower levels are left in `lower`.
+    def _infer_part(self, window: list[PlacedPart], points: np.ndarray) -> np.ndarray:
+        levels = self._encode_window(window)
+        origins = np.array([[one.pose[:3, 3] - window[-1].pose[:3, 3] for one in window]], np.float32)
+        outputs = self._decode(torch.from_numpy(origins), *(tensor for level in levels for tensor in level))
+        sample = torch.from_numpy(window[-1].part.sample).to(self.model.device, non_blocking=True)
+        queries = torch.from_numpy(points).to(self.model.device, non_blocking=True)
+        values = three_nn_interpolate(sample[None], outputs, queries[None])[0]
+        return self._reduce(values).cpu().numpy()
+
+    def _encode_window(self, window: list[PlacedPart]) -> list[Level]:
+        """The newest scan's lower levels, and then each scan's top level. Only the top ones are kept."""
+        tops = []
+        window[-1].part.top = None
         for part, pose, heading in window:
-            if part.top is None:
-                angle = torch.tensor(heading)
+            if part.top is None:  # The newest is encoded last, so its lower levels are left in `lower`.
                 inputs = map(torch.from_numpy, (part.sample, part.fields, pose[:3, :3].astype(np.float32)))
-                *lower, (anchors, features) = self._encode(*inputs, angle)
+                *lower, (anchors, features) = self._encode(*inputs, torch.tensor(heading))
                 part.top = anchors.clone(), features.clone()
             tops.append(part.top)
-        origins = torch.tensor(np.array([[pose[:3, 3] - newest_pose[:3, 3] for _, pose, _ in window]], np.float32))
-        outputs = self._decode(origins, *(tensor for level in (*lower, *tops) for tensor in level))
-        sample, queries = (torch.from_numpy(one)[None].to(device, non_blocking=True) for one in (newest.sample, points))
-        values = spread(sample, outputs, queries)[0]
-        if self.model.info.task == "segmentation":
-            confidence, labels = values.max(1)
-            values = torch.stack([labels.float(), confidence], 1)
-        return values.cpu().numpy()
+        return [*lower, *tops]
 
     def _encoding(self, sample: Tensor, fields: Tensor, rotation: Tensor, angle: Tensor) -> list[Level]:
         points = (sample[:, None] * rotation).sum(2)  # A matrix product may round to fewer bits on a GPU.
@@ -166,23 +133,68 @@ class PointStream(Stream[PointStep]):
         return self.model.network.encode(points[None, None], fields[None, None])
 
     def _decoding(self, origins: Tensor, *tensors: Tensor) -> Tensor:
-        levels, length = list(zip(tensors[::2], tensors[1::2], strict=True)), self.model.info.window
+        levels = list(zip(tensors[::2], tensors[1::2], strict=True))
+        length = self.model.info.window
         points, features = (torch.cat(frames, 1) for frames in zip(*levels[-length:], strict=True))
-        outputs = self.model.network.decode(levels[:-length], (points, features), origins)
-        return outputs if self.model.info.task == "flow" else outputs.softmax(2)
+        return self.model.network.decode(levels[:-length], (points, features), origins)
 
-    def _result(self, scans: list[_Scan], values: np.ndarray) -> PointStep:
-        frame, (_, kept, xyz, pose, _, origin) = scans[-1].frame, scans[-1].reading
+    def _reduce(self, outputs: Tensor) -> Tensor:
+        """What is downloaded of each point's outputs."""
+        return outputs
+
+    def _metres(self, reading: Reading) -> np.ndarray:
         with np.errstate(over="ignore"):
-            xyz = xyz if self.settings.scale == 1 else xyz * np.float32(self.settings.scale)
-        if self.model.info.task == "segmentation":
-            labels, confidence = np.full(len(xyz), NO_LABEL, np.uint16), np.zeros(len(xyz), np.float32)
-            labels[kept], confidence[kept] = values.T
-            return PointStep(frame.cloud, xyz, labels, confidence)
-        flow = np.full((len(xyz), 3), np.nan, np.float32)
-        flow[kept] = values @ pose[:3, :3].astype(np.float32)
-        before, motion = scans[-2].reading, None
-        if frame.pose is not None:
-            motion = np.linalg.solve(before.pose, pose)
-            motion[:3, 3] += before.origin - motion[:3, :3] @ origin
-        return PointStep(frame.cloud, xyz, flow=flow, previous=before.points + before.origin, to_previous=motion)
+            return reading.xyz if self.settings.scale == 1 else reading.xyz * np.float32(self.settings.scale)
+
+    @abstractmethod
+    def _result(self, scans: list[Scan], values: np.ndarray) -> Result: ...
+
+
+class SegmentationStream(PointStream[SegmentationStep]):
+    value_columns = 2  # The label and its confidence
+
+    def __init__(self, model: PointModel, settings: SegmentationSettings, poses: Poses | None = None) -> None:
+        super().__init__(model, settings, poses)
+        classes = model.info.classes
+        names = [name.strip() for name in settings.drop_classes.split(",") if name.strip()]
+        for name in names:
+            if name not in classes:
+                raise PstError(f"wrong parameter: drop_classes has '{name}'. The classes: {', '.join(classes)}")
+        self._dropped_labels = tuple(classes.index(name) for name in names)
+
+    def _decoding(self, origins: Tensor, *tensors: Tensor) -> Tensor:
+        return super()._decoding(origins, *tensors).softmax(2)
+
+    def _reduce(self, outputs: Tensor) -> Tensor:
+        confidence, labels = outputs.max(1)
+        return torch.stack([labels.float(), confidence], 1)
+
+    def _result(self, scans: list[Scan], values: np.ndarray) -> SegmentationStep:
+        reading = scans[-1].reading
+        cloud = reading.frame.cloud
+        if reading.frame.pose is None and len(scans) > 1:
+            self.health.status = "running without poses, so the window's frames aren't aligned"
+            self.health.say(f"No poses of '{cloud.frame_id}': the window's frames aren't aligned.", logging.INFO)
+        labels = np.full(len(reading.xyz), NO_LABEL, np.uint16)
+        confidence = np.zeros(len(reading.xyz), np.float32)
+        labels[reading.kept], confidence[reading.kept] = values.T
+        return SegmentationStep(cloud, self._metres(reading), labels, confidence, self._dropped_labels)
+
+
+class FlowStream(PointStream[FlowStep]):
+    value_columns = 3  # The flow, in the fixed frame's axes
+
+    def _why_no_result(self) -> str:
+        if len(self._window) < 2:
+            return "the window is filling: flow needs a previous cloud"
+        return super()._why_no_result()
+
+    def _result(self, scans: list[Scan], values: np.ndarray) -> FlowStep:
+        before, reading = (scan.reading for scan in scans[-2:])
+        flow = np.full((len(reading.xyz), 3), np.nan, np.float32)
+        flow[reading.kept] = values @ reading.pose[:3, :3].astype(np.float32)
+        motion = None
+        if reading.frame.pose is not None:
+            motion = np.linalg.solve(before.pose, reading.pose)
+            motion[:3, 3] += before.origin - motion[:3, :3] @ reading.origin
+        return FlowStep(reading.frame.cloud, self._metres(reading), flow, before.points + before.origin, motion)

@@ -1,11 +1,17 @@
 """What streams return. Stamps are nanoseconds; boxes are in metres along the cloud's axes."""
 
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import numpy as np
 
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.people.person import Person
+
+
+class Stamped(Protocol):
+    @property
+    def stamp(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -16,6 +22,8 @@ class Prediction:
     label: str
     score: float
     scores: np.ndarray  # In the order of the model's classes
+    activity: float  # The probability that the window shows one of them
+    embedding: np.ndarray  # (C,): what the classifier was given
     window: tuple[np.ndarray, ...] = ()  # The frames that the network saw
 
 
@@ -29,7 +37,7 @@ class Event:
     score: float
 
 
-@dataclass
+@dataclass(frozen=True)
 class Step:
     """All that follows from one cloud, or from the end of a recording."""
 
@@ -44,23 +52,33 @@ class Step:
 
 @dataclass(frozen=True)
 class PointStep:
-    """A result for each of a cloud's N points, in their order. Segmentation and flow each fill their own part."""
+    """A result for each of a cloud's N points, in their order."""
 
     cloud: Cloud
     xyz: np.ndarray  # (N, 3), in metres
-    labels: np.ndarray | None = None  # (N,) uint16; NO_LABEL for a point that is invalid or cropped
-    confidence: np.ndarray | None = None  # (N,)
-    flow: np.ndarray | None = None  # (N, 3), along the cloud's axes; NaN for such a point
-    previous: np.ndarray | None = None  # (M, 3), the last cloud's valid points
-    to_previous: np.ndarray | None = None  # (4, 4), from this cloud's frame to the last one's, if poses are known
 
     @property
     def stamp(self) -> int:
         return self.cloud.stamp
 
 
+@dataclass(frozen=True)
+class SegmentationStep(PointStep):
+    labels: np.ndarray  # (N,) uint16; NO_LABEL for a point that is invalid or cropped
+    confidence: np.ndarray  # (N,)
+    dropped_labels: tuple[int, ...] = ()  # Those of `drop_classes`
+
+
+@dataclass(frozen=True)
+class FlowStep(PointStep):
+    flow: np.ndarray  # (N, 3), along the cloud's axes; NaN for a point that is invalid or cropped
+    previous: np.ndarray  # (M, 3), the last cloud's valid points
+    to_previous: np.ndarray | None  # (4, 4), from this cloud's frame to the last one's, if poses are known
+
+
 def newest_only(steps: list[Step]) -> list[Step]:
     """For a node that has fallen behind: each track's newest prediction, but every event and lost track."""
     newest = {one.person.track: one for step in steps for one in step.predictions}
     kept = [replace(step, predictions=[p for p in step.predictions if newest[p.person.track] is p]) for step in steps]
-    return [step for step in kept if step.predictions or step.events or step.lost or step is kept[-1]]
+    last = {step.frame_id: step for step in kept}  # Of each sensor
+    return [step for step in kept if step.predictions or step.events or step.lost or step is last[step.frame_id]]

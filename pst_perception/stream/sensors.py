@@ -62,7 +62,7 @@ class Sensors(Generic[Result]):
     def _end_the_silent(self) -> list[Result]:
         """The others' frames are the clock, as sensors needn't share one. Past `max_gap`, a window is over anyway."""
         others = max(len(self._sensors) - 1, 1)
-        silent = [name for name, sensor in self._sensors.items() if self.first._too_long(sensor.missed // others)]
+        silent = [name for name, sensor in self._sensors.items() if self.first.is_too_long(sensor.missed // others)]
         for frame_id in silent:
             self.first.health.note_restarts(frame_id, "")
         return [result for frame_id in silent for result in self._end(frame_id)]

@@ -1,5 +1,6 @@
 """The settings of streams. They are also the nodes' parameters, and the source of the parameter reference."""
 
+from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
 
@@ -65,7 +66,7 @@ class InputSettings(Strict):
         return self
 
     @classmethod
-    def parse(cls: type[S], values: dict[str, Any]) -> S:
+    def parse(cls: type[S], values: Mapping[str, Any]) -> S:
         for name in values.keys() - cls.model_fields.keys():
             close = get_close_matches(str(name), cls.model_fields, 1)
             hint = f"Did you mean '{close[0]}'?" if close else f"There are: {', '.join(cls.model_fields)}"
@@ -112,6 +113,12 @@ class PointSettings(InputSettings):
     max_range: float = Field(300.0, gt=0, le=300, description=InputSettings.model_fields["max_range"].description)
 
 
+class SegmentationSettings(PointSettings):
+    drop_classes: str = Field(
+        "", description="Classes, with commas between, that `filtered_points` leaves out. Empty, it isn't published."
+    )
+
+
 class NodeSettings(Strict):
     """What a node needs beside its streams' settings."""
 
@@ -144,18 +151,16 @@ class PointNodeSettings(PointSettings, NodeSettings):
     threads: int = Field(2, ge=1, le=256, description=NodeSettings.model_fields["threads"].description)
 
 
-class SegmentationNodeSettings(PointNodeSettings):
+class SegmentationNodeSettings(SegmentationSettings, PointNodeSettings):
     model: str = Field("lidar-seg", description=NodeSettings.model_fields["model"].description)
-    drop_classes: str = Field(
-        "", description="Classes, with commas between, that `filtered_points` leaves out. Empty, it isn't published."
-    )
 
 
 class FlowNodeSettings(PointNodeSettings):
     model: str = Field("lidar-flow", description=NodeSettings.model_fields["model"].description)
 
 
-NODE_SETTINGS: dict[str, Any] = {
+AnyNodeSettings = ActionNodeSettings | PointNodeSettings
+NODE_SETTINGS: dict[str, type[AnyNodeSettings]] = {
     "action": ActionNodeSettings,
     "segmentation": SegmentationNodeSettings,
     "flow": FlowNodeSettings,

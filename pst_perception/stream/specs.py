@@ -16,12 +16,13 @@ from pst_perception.nn.config import (
     Strict,
 )
 from pst_perception.nn.people import PeopleNet
-from pst_perception.nn.points import AstaPointNet, PointNet, PstPointNet
+from pst_perception.nn.points import AstaPerPointNet, PerPointNet, PstPerPointNet
 
 IDLE, UNKNOWN = BACKGROUND = ("idle", "unknown")
 FIELD_WIDTHS = {"x": 0, "y": 0, "z": 0, "rgb": 3, "intensity": 1}  # As input features
 MAX_WINDOW_POINTS = 1 << 20
-PLACE_FEATURES, SHAPE_FEATURES = 4, 17
+PLACE_FEATURES = 4
+SHAPE_FEATURES = 17
 
 
 def _distinct(classes: tuple[str, ...]) -> tuple[str, ...]:
@@ -66,7 +67,7 @@ class ActionInfo(ActionSpec):
 
     @property
     def outputs(self) -> tuple[str, ...]:
-        return self.classes + BACKGROUND * self.background
+        return self.classes + BACKGROUND if self.background else self.classes
 
     def build(self) -> ActionNet:
         outputs = len(self.outputs)
@@ -115,11 +116,12 @@ class PointInfo(PointSpec):
     def outputs(self) -> tuple[str, ...]:
         return ("x", "y", "z") if self.task == "flow" else self.classes
 
-    def build(self) -> PointNet:
-        channels, outputs = self.field_channels + PLACE_FEATURES * self.place_features, len(self.outputs)
+    def build(self) -> PerPointNet:
+        channels = self.field_channels + PLACE_FEATURES * self.place_features
+        outputs = len(self.outputs)
         if isinstance(self.network, AstaPoints):
-            return AstaPointNet(self.network, self.window, channels, outputs)
-        return PstPointNet(self.network, channels, outputs)
+            return AstaPerPointNet(self.network, self.window, channels, outputs)
+        return PstPerPointNet(self.network, channels, outputs)
 
 
 class PeopleInfo(Strict):

@@ -3,44 +3,49 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from pst_perception import datasets
-from pst_perception.data.bags import Bag
-from pst_perception.data.labels import respell
-from pst_perception.data.truth import bag_spans
 from pst_perception.datasets import motion, nyu
 from pst_perception.datasets.common import VIDEO_RATE
 from pst_perception.errors import PstError
+from pst_perception.evaluation.tables import Figures
+from pst_perception.io.bags import Bag
+from pst_perception.io.labels import respell
+from pst_perception.io.truth import bag_spans
 from pst_perception.nn.action import ActionNet
 from pst_perception.stream.action import ActionStream
 from pst_perception.stream.model import ActionModel, model_path
-from pst_perception.stream.settings import ActionSettings
+from pst_perception.stream.settings import ActionNodeSettings, ActionSettings
 from pst_perception.stream.specs import BACKGROUND, ActionInfo
 from pst_perception.training import takes as sources
 from pst_perception.training.recipe import ActionRecipe, Augmentation
 from pst_perception.training.room_takes import Scenery, film_in_rooms
-from pst_perception.training.run import Run, start_weights
+from pst_perception.training.run import Run, Trained, TrainingData, start_weights
 from pst_perception.training.store import FrameStore, Item, fingerprint
 from pst_perception.training.takes import Take
-from pst_perception.training.trainer import Task
+from pst_perception.training.trainer import Batch, Objective
 from pst_perception.training.windows import WindowSampler
 
 log = logging.getLogger(__name__)
 
 
-class ActionTask(Task):
+class ActionObjective(Objective):
     network: ActionNet
 
     def __init__(self, recipe: ActionRecipe, info: ActionInfo, store: FrameStore, held_out: Sequence[Take]) -> None:
-        self.recipe, self.info, self.store, self.held_out = recipe, info, store, held_out
-        self.data_key, self.data_on_device = store.key, store.on_device
+        self.recipe = recipe
+        self.info = info
+        self.store = store
+        self.held_out = held_out
+        self.data_key = store.key
+        self.data_on_device = store.on_device
         self.network = info.build().to(store.device)
         start_weights(self.network, info.outputs, recipe)
         apart = {take.offset for take in held_out}
@@ -48,14 +53,14 @@ class ActionTask(Task):
         self.sampler = WindowSampler(store, takes, info, recipe.simulated_share, recipe.balanced, recipe.everyday_share)
         self.windows = sum(max(take.length - info.window + 1, 1) for take in takes if take.subject is not None)
 
-    def draw(self) -> tuple[tuple[Tensor, ...], Tensor]:
+    def draw(self) -> Batch:
         windows, targets = self.sampler.draw(self.recipe.batch, self.recipe.augmentation)
         return (windows,), targets
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return cross_entropy(outputs.float(), targets, label_smoothing=self.recipe.label_smoothing)
 
-    def validate(self) -> dict[str, Any]:
+    def validate(self) -> Figures:
         return score_takes(self.network, self.info, self.store, self.held_out) if self.held_out else {}
 
     @torch.no_grad()
@@ -74,10 +79,11 @@ def takes_of(store: FrameStore) -> list[Take]:
 
 
 @torch.no_grad()
-def score_takes(network: ActionNet, info: ActionInfo, store: FrameStore, takes: Sequence[Take]) -> dict[str, Any]:
+def score_takes(network: ActionNet, info: ActionInfo, store: FrameStore, takes: Sequence[Take]) -> Figures:
     """Accuracy over takes, by their windows' mean scores, and over windows; and the takes' confusion matrix."""
     network.eval()
-    confusion, windows = torch.zeros((len(info.classes),) * 2, dtype=torch.long), []
+    confusion = torch.zeros((len(info.classes),) * 2, dtype=torch.long)
+    windows = []
     for take in takes:
         times = torch.arange(max(take.length, info.window)).clamp(max=take.length - 1).unfold(0, info.window, 1)
         clips = (store.take(take.offset + part)[:, :, : info.points] for part in times.split(16))
@@ -116,7 +122,8 @@ def read_videos(
     if recipe.model.rate != VIDEO_RATE:
         raise PstError(f"model.rate is {recipe.model.rate}, but the data have {VIDEO_RATE} frames a second")
     classes, videos = datasets.find_videos(data, split, recipe.protocol)
-    info, extra = ActionInfo(**dict(recipe.model), classes=classes), recipe.simulated_takes * (split == "train")
+    info = ActionInfo(**dict(recipe.model), classes=classes)
+    extra = recipe.simulated_takes if split == "train" else 0
     if info.tracked and not videos[0].ordered:
         raise PstError(f"tracked tubes need points that keep their order, which {data} doesn't have")
 
@@ -176,26 +183,38 @@ def hold_out_subjects(store: FrameStore, subjects: Sequence[int]) -> list[Take]:
 
 def hold_out_takes(store: FrameStore, classes: Sequence[str]) -> list[Take]:
     """Of each class, the third take and every fifth after it."""
-    counts, held_out = Counter[str](), []
+    counts = Counter[str]()
+    held_out = []
     for take in takes_of(store):
         if take.subject is not None and take.label in classes:
             counts[take.label] += 1
-            held_out += [take] * (counts[take.label] % 5 == 3)
+            if counts[take.label] % 5 == 3:
+                held_out.append(take)
     if rare := [name for name in classes if counts[name] < 3]:
         raise PstError(f"each class needs 3 takes, and 12 are advised. Too few, or misspelt: {', '.join(rare)}")
     return held_out
 
 
-def train(
-    recipe: ActionRecipe, info: ActionInfo, store: FrameStore, held_out: Sequence[Take], run: Run
-) -> tuple[ActionModel, dict[str, Any]]:
+def train(recipe: ActionRecipe, data: TrainingData, run: Run) -> Trained:
+    settings = ActionNodeSettings.parse(dict(data.settings))
+    recordings, scenery = split_scenery(recipe, data.paths, settings)
+    if folder := replace(data, paths=recordings).data_set():
+        info, store = read_videos(recipe, folder, "train", run, scenery)
+        held_out = hold_out_subjects(store, recipe.validation_subjects)
+    else:
+        info, store = read_bags(recipe, [Bag(path) for path in recordings], data.labels, data.topic, settings, run)
+        held_out = hold_out_takes(store, info.classes)
+    return fit(recipe, info, store, held_out, run)
+
+
+def fit(recipe: ActionRecipe, info: ActionInfo, store: FrameStore, held_out: Sequence[Take], run: Run) -> Trained:
     """The model after the last epoch, and a record of the run."""
-    task, history = run.fit(lambda: ActionTask(recipe, info, store, held_out), recipe, "fit")
-    record: dict[str, Any] = {"epochs": history, "validation": task.validate()}
+    objective, history = run.fit(lambda: ActionObjective(recipe, info, store, held_out), recipe, "fit")
+    record: Figures = {"epochs": history, "validation": objective.validate()}
     if held_out:
-        info = info.model_copy(update={"temperature": task.calibrate()})
+        info = info.model_copy(update={"temperature": objective.calibrate()})
         if recipe.refit_epochs:
-            task, record["refit_epochs"] = run.refit(
-                task, lambda: ActionTask(recipe, info, store, []), recipe, recipe.refit_epochs
+            objective, record["refit_epochs"] = run.refit(
+                objective, lambda: ActionObjective(recipe, info, store, []), recipe, recipe.refit_epochs
             )
-    return ActionModel("trained", info, task.network), record | {"temperature": info.temperature}
+    return Trained(ActionModel("trained", info, objective.network), record | {"temperature": info.temperature})

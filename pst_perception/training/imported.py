@@ -42,7 +42,8 @@ def import_checkpoint(path: Path) -> ActionModel:
                 checkpoint = torch.load(path, "cpu", weights_only=True)
         except UnpicklingError:
             raise PstError(f"{path} is damaged, or holds objects that could run code. It wasn't loaded.") from None
-        args, weights = vars(checkpoint["args"]), rename(checkpoint["model"])
+        args = vars(checkpoint["args"])
+        weights = rename(checkpoint["model"])
         msr_variant = args.get("model", "NTU" if "frame_step" in args else "MSRAction") == "MSRAction"
         recipe, names, rate = VARIANTS["MSRAction" if msr_variant else "NTU"]
         spec = load_recipe(recipe).model.model_dump()

@@ -22,7 +22,8 @@ class Muon(torch.optim.Optimizer):
 
     def __init__(self, matrices: list[Tensor], rate: Tensor, weight_decay: float) -> None:
         super().__init__([{"params": matrices}], {})
-        self.rate, self.weight_decay = rate, weight_decay
+        self.rate = rate
+        self.weight_decay = weight_decay
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]

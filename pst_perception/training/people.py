@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +13,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from pst_perception import datasets
 from pst_perception.datasets import motion, msr, nyu
 from pst_perception.errors import PstError
+from pst_perception.evaluation.tables import Figures
 from pst_perception.nn import people as outputs
 from pst_perception.nn.people import TYPICAL_SPREAD_M, UP_STRIDE, PeopleNet
 from pst_perception.people.detector import Detector
@@ -24,21 +24,25 @@ from pst_perception.sim.stage import RESIDENT, Stages
 from pst_perception.stream.model import PeopleModel, load_model
 from pst_perception.training import people_examples as examples
 from pst_perception.training.recipe import PeopleRecipe
-from pst_perception.training.run import Run
+from pst_perception.training.run import Run, Trained
 from pst_perception.training.store import fingerprint
-from pst_perception.training.trainer import Task
+from pst_perception.training.trainer import Batch, Objective
 
 MASK_LOSS, OFFSET_LOSS, UP_LOSS = 6.0, 0.25, 1.0  # Their weights
 REAL_PERSON_EVERY = 5  # Frames of a video
 VALIDATION_CONFIDENCE, VALIDATION_POINTS = 0.6, 150  # From which a detection, and a person, counts
 
 
-class PeopleTask(Task):
+class PeopleObjective(Objective):
     network: PeopleNet
 
     def __init__(self, recipe: PeopleRecipe, crowds: Crowds, held_out: Crowds, key: str, device: torch.device) -> None:
-        self.recipe, self.crowds, self.held_out, self.device = recipe, crowds, held_out, device
-        self.data_key, self.data_on_device = key, False
+        self.recipe = recipe
+        self.crowds = crowds
+        self.held_out = held_out
+        self.device = device
+        self.data_key = key
+        self.data_on_device = False
         self.windows = recipe.epoch_steps * recipe.batch
         self.network = recipe.model.build().to(device)
         if recipe.start_from:
@@ -48,7 +52,7 @@ class PeopleTask(Task):
         self.steps = torch.empty(count)
         self.batches: list[Tensor] = []
 
-    def draw(self) -> tuple[tuple[Tensor, ...], Tensor]:
+    def draw(self) -> Batch:
         if not self.batches:
             self._simulate_epoch()
         picks = self.batches.pop()
@@ -75,19 +79,23 @@ class PeopleTask(Task):
 
         # The offsets' errors are taken to follow a Laplace distribution, whose spread is predicted too.
         image, row, column = targets[:, examples.OFFSET_WEIGHT].nonzero(as_tuple=True)
-        said, truth = people[image, :, row, column].float(), targets[image, :, row, column]
+        said = people[image, :, row, column].float()
+        truth = targets[image, :, row, column]
         error = (said[:, outputs.OFFSET] - truth[:, examples.OFFSET]).abs().mean(1) / TYPICAL_SPREAD_M
-        spread, weights = said[:, outputs.SPREAD].clamp(min=-1.5), truth[:, examples.OFFSET_WEIGHT]
+        spread = said[:, outputs.SPREAD].clamp(min=-1.5)
+        weights = truth[:, examples.OFFSET_WEIGHT]
         offset_loss = ((error * (-spread).exp() + spread) * weights).sum() / weights.sum().clamp(min=1)
 
         true_up = targets[:, examples.UP, UP_STRIDE // 2 :: UP_STRIDE, UP_STRIDE // 2 :: UP_STRIDE]
         up_loss = ((up.float() - true_up).square().sum(1) * true_up.any(1)).mean()
         return MASK_LOSS * mask_loss + OFFSET_LOSS * offset_loss + UP_LOSS * up_loss
 
-    def validate(self) -> dict[str, Any]:
+    def validate(self) -> Figures:
         """On simulated scenes of held-out rooms and motion. A mask finds the person whom it overlaps by half."""
-        detector, rng = Detector(self.network, self.recipe.model.network), np.random.default_rng(0)
-        overlaps, false = [], 0
+        detector = Detector(self.network, self.recipe.model.network)
+        rng = np.random.default_rng(0)
+        overlaps = []
+        false = 0
         for _ in range(self.recipe.validation_scenes):
             scene = examples.draw_scene(self.held_out, rng)
             sizes = np.bincount(scene.instances, minlength=RESIDENT + 1)
@@ -105,21 +113,23 @@ class PeopleTask(Task):
         }
 
 
-def train(recipe: PeopleRecipe, data: Sequence[Path], run: Run) -> tuple[PeopleModel, dict[str, Any]]:
+def train(recipe: PeopleRecipe, data: Sequence[Path], run: Run) -> Trained:
     """`data` are the folders of the rooms and the motion, and of MSR-Action3D if its people are to be pasted too."""
     rooms, clips, videos = (datasets.find_folder(data, kind.is_dataset) for kind in (nyu, motion, msr))
     if not rooms or not clips:
         raise PstError(f"--data must name a folder with {nyu.FILE_NAME} and one of recorded motion")
     crowds, held_out = _crowds(rooms, clips, videos, recipe.validation_share)
     key = fingerprint(rooms, clips, videos)
-    task, history = run.fit(lambda: PeopleTask(recipe, crowds, held_out, key, run.device), recipe, "fit")
-    record: dict[str, Any] = {"epochs": history}
+    objective, history = run.fit(lambda: PeopleObjective(recipe, crowds, held_out, key, run.device), recipe, "fit")
+    record: Figures = {"epochs": history}
     if recipe.decoy_epochs:
         harder = replace(crowds, decoys=recipe.decoys)
-        task, record["refit_epochs"] = run.refit(
-            task, lambda: PeopleTask(recipe, harder, held_out, key, run.device), recipe, recipe.decoy_epochs
+        objective, record["refit_epochs"] = run.refit(
+            objective, lambda: PeopleObjective(recipe, harder, held_out, key, run.device), recipe, recipe.decoy_epochs
         )
-    return PeopleModel("trained", recipe.model, task.network), record | {"validation": task.validate()}
+    return Trained(
+        PeopleModel("trained", recipe.model, objective.network), record | {"validation": objective.validate()}
+    )
 
 
 def _crowds(rooms: Path, clips: Path, videos: Path | None, share: float) -> tuple[Crowds, Crowds]:
@@ -128,7 +138,8 @@ def _crowds(rooms: Path, clips: Path, videos: Path | None, share: float) -> tupl
     if len(views) < 2:
         raise PstError(f"{rooms} must hold two views or more: the last validate")
     last = max(round(share * len(views)), 1)
-    kept, held_out = list[motion.Clip](), list[motion.Clip]()
+    kept = list[motion.Clip]()
+    held_out = list[motion.Clip]()
     for _, group in groupby(motion.read_clips(clips), lambda clip: clip.source):
         own = list(group)
         split = len(own) - max(round(share * len(own)), 1)

@@ -16,7 +16,8 @@ CAMERA_WIDTH = 176  # Enough pixels to fill the range image
 CROP = (104, 128)  # Rows and columns
 MIN_POINTS = 100
 MIN_VISIBLE_M2 = 0.04  # Of a person. With less, nothing is asked of the network.
-THINNED_CHANCE, FOG_CHANCE = 0.12, 0.08
+THINNED_CHANCE = 0.12
+FOG_CHANCE = 0.08
 # The channels of an example. Vectors are along the pixel's ray, to its left and up the image.
 RANGE, IS_PERSON, WEIGHT, OFFSET_WEIGHT = range(4)
 OFFSET, UP = slice(4, 7), slice(7, 10)  # Up is given at the middle of each cell of UP_STRIDE, if it is known.
@@ -46,7 +47,8 @@ def _scene(crowd: Crowd, rng: np.random.Generator) -> Scene:
     kept = np.flatnonzero(xyz[..., 2] > 0)
     if rng.random() < THINNED_CHANCE:
         kept = _thinned(kept, xyz.reshape(-1, 3), rng)
-    points, instances = xyz.reshape(-1, 3).take(kept, 0), instances.take(kept)
+    points = xyz.reshape(-1, 3).take(kept, 0)
+    instances = instances.take(kept)
     if rng.random() < FOG_CHANCE:
         reach = rng.uniform(2, 6)
         strays = rng.uniform([-0.5, -0.35, 0.1], [0.5, 0.35, 1], (int(len(points) * rng.random() ** 2), 3)) * reach
@@ -90,7 +92,8 @@ def _targets(scene: Scene, image: RangeImage) -> np.ndarray:
     channels[RANGE] = image.ranges
     channels[WEIGHT] = image.ranges > 0
     rows, columns = np.nonzero((image.sources >= 0) & (scene.instances[image.sources] != NOBODY))
-    sources, ranges = image.sources[rows, columns], image.ranges[rows, columns]
+    sources = image.sources[rows, columns]
+    ranges = image.ranges[rows, columns]
     instances = scene.instances[sources]
     visible = np.bincount(instances, np.square(ranges * image.step))[instances] >= MIN_VISIBLE_M2
     balance = (600 / np.bincount(instances)[instances]).clip(0.1, 9) ** 0.5  # Far people count as much as near.
@@ -108,6 +111,8 @@ def _targets(scene: Scene, image: RangeImage) -> np.ndarray:
 
 def _window(size: int, wanted: int, rng: np.random.Generator) -> tuple[slice, slice]:
     """Which part of a side of `size` goes where in one of `wanted`."""
-    start, length = int(rng.integers(abs(size - wanted) + 1)), min(size, wanted)
-    shifted, whole = slice(start, start + length), slice(0, length)
+    start = int(rng.integers(abs(size - wanted) + 1))
+    length = min(size, wanted)
+    shifted = slice(start, start + length)
+    whole = slice(0, length)
     return (shifted, whole) if size > wanted else (whole, shifted)

@@ -146,7 +146,7 @@ def _resolve(content: dict[str, Any], depth: int = 0) -> dict[str, Any]:
     return merge(base, {key: value for key, value in content.items() if key != "extends"})
 
 
-def load_recipe(name: str | Path, **changes: Any) -> Any:
+def load_recipe(name: str | Path, **changes: object) -> Any:
     """The recipe of its model's task. `extends` in a file names the configuration that it changes."""
     content = _resolve({"extends": name} | changes)
     if content.get("start_from"):

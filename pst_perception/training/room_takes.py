@@ -49,14 +49,18 @@ def film_in_rooms(scenery: Scenery, videos: Sequence[Video], recipe: ActionRecip
     for video in run.progress.track(list(videos) * recipe.room_takes, description="Videos in rooms"):
         if take := studio.video(video, rng):
             yield take
-    for _ in run.progress.track(range(recipe.everyday_takes * recipe.model.background), description="Everyday motion"):
+    for _ in run.progress.track(
+        range(recipe.everyday_takes if recipe.model.background else 0), description="Everyday motion"
+    ):
         if take := studio.everyday(everyday, rng):
             yield take
 
 
 class Studio:
     def __init__(self, stages: Stages, detector: Detector, spec: ActionSpec) -> None:
-        self.stages, self.detector, self.spec = stages, detector, spec
+        self.stages = stages
+        self.detector = detector
+        self.spec = spec
         self.settings = ActionSettings.parse({})
 
     def video(self, video: Video, rng: np.random.Generator) -> Item | None:
@@ -108,7 +112,8 @@ class Studio:
         self, room: Canvas, people: list[list[np.ndarray]], slots: Sequence[int], rng: np.random.Generator
     ) -> list[np.ndarray]:
         """The longest run of frames in which the first of `people` is followed, with short gaps filled."""
-        finder, sensor = PeopleFinder(self.detector, self.settings.min_height, count(1)), Sensor.random(rng)
+        finder = PeopleFinder(self.detector, self.settings.min_height, count(1))
+        sensor = Sensor.random(rng)
         mount = np.eye(4)
         mount[:3, :3] = OPTICAL_TO_BODY
         tracks: dict[int, dict[int, np.ndarray]] = defaultdict(dict)

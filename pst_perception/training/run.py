@@ -3,12 +3,12 @@
 import json
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -17,17 +17,47 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import distributed
 
+from pst_perception import datasets
 from pst_perception.errors import PstError
+from pst_perception.evaluation.tables import Figures
 from pst_perception.files import replacing
-from pst_perception.stream.model import load_model
+from pst_perception.stream.model import AnyModel, load_model
+from pst_perception.stream.settings import InputSettings
 from pst_perception.training.recipe import Recipe
 from pst_perception.training.store import fingerprint
-from pst_perception.training.trainer import Task, Trainer
+from pst_perception.training.trainer import Objective, Trainer
 
 CHECKPOINT_VERSION = "2"
+CACHE = ".pst-cache"  # In a run's folder, unless another is given
 log = logging.getLogger(__name__)
-History = list[dict[str, Any]]
-T = TypeVar("T", bound=Task)
+History = list[Figures]
+T = TypeVar("T", bound=Objective)
+
+
+class Trained(NamedTuple):
+    model: AnyModel
+    record: Figures  # As in training.json
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    paths: Sequence[Path]
+    labels: Sequence[Path]
+    topic: str | None
+    settings: InputSettings  # With which bags are read
+
+    def data_set(self) -> Path | None:
+        """None if the paths are bags."""
+        if not any(datasets.has_videos(path) or datasets.has_drives(path) for path in self.paths):
+            return None
+        if len(self.paths) > 1:
+            raise PstError("--data takes one data set, or several bags")
+        self.refuse_labels()
+        return self.paths[0]
+
+    def refuse_labels(self) -> None:
+        if self.labels:
+            raise PstError("--labels is for actions in bags: data sets and scans bring their own truth")
 
 
 @contextmanager
@@ -51,7 +81,8 @@ def start_weights(network: torch.nn.Module, outputs: tuple[str, ...], recipe: Re
     if not recipe.start_from:
         return
     start = load_model(recipe.start_from)
-    weights, own = start.network.state_dict(), network.state_dict()
+    weights = start.network.state_dict()
+    own = network.state_dict()
     for key in ("head.weight", "head.bias"):
         rows = dict(zip(start.info.outputs, weights[key], strict=True))
         weights[key] = torch.stack([rows.get(name, row.cpu()) for name, row in zip(outputs, own[key], strict=True)])
@@ -73,26 +104,29 @@ class Run:
     def rank(self) -> int:
         return distributed.get_rank() if distributed.is_initialized() else 0
 
-    def refit(self, fitted: Task, make_task: Callable[[], T], recipe: Recipe, epochs: int) -> tuple[T, History]:
+    def refit(
+        self, fitted: Objective, make_objective: Callable[[], T], recipe: Recipe, epochs: int
+    ) -> tuple[T, History]:
         """Train on from a fitted task's weights, through the whole schedule again at half the rate."""
 
         def continued() -> T:
-            task = make_task()
-            task.network.load_state_dict(fitted.network.state_dict())
-            return task
+            objective = make_objective()
+            objective.network.load_state_dict(fitted.network.state_dict())
+            return objective
 
         warm_up = recipe.warm_up_epochs * epochs / recipe.epochs
         changes = {"epochs": epochs, "warm_up_epochs": warm_up, "learning_rate": recipe.learning_rate / 2}
         return self.fit(continued, recipe.model_copy(update=changes), "refit")
 
-    def fit(self, make_task: Callable[[], T], recipe: Recipe, stage: str) -> tuple[T, History]:
+    def fit(self, make_objective: Callable[[], T], recipe: Recipe, stage: str) -> tuple[T, History]:
         """Train, from the stage's checkpoint if there is one. Each epoch has a seed, so a break changes nothing."""
         from torch.utils.tensorboard import SummaryWriter  # Slow to import
 
         torch.manual_seed(self.seed)
-        task = make_task()
-        trainer, checkpoint = Trainer(task, recipe), self.folder / f"checkpoint-{stage}.safetensors"
-        identity = fingerprint(recipe, self.seed, task.data_key, trainer.ranks)
+        objective = make_objective()
+        trainer = Trainer(objective, recipe)
+        checkpoint = self.folder / f"checkpoint-{stage}.safetensors"
+        identity = fingerprint(recipe, self.seed, objective.data_key, trainer.ranks)
         found = [_read(checkpoint, identity) if checkpoint.exists() and not self.rank else ([], {})]
         if trainer.ranks > 1:
             distributed.broadcast_object_list(found)
@@ -118,7 +152,7 @@ class Run:
                 if not figures["loss"] < torch.inf:
                     raise PstError(f"training diverged in epoch {epoch}. Lower learning_rate.")
                 if board and (recipe.epochs - epoch) % max(recipe.epochs // 5, 1) == 0:
-                    figures |= {f"validation_{k}": v for k, v in task.validate().items() if isinstance(v, float)}
+                    figures |= {f"validation_{k}": v for k, v in objective.validate().items() if isinstance(v, float)}
                 history.append(figures)
                 if board:
                     _write(checkpoint, identity, history, trainer)
@@ -126,8 +160,8 @@ class Run:
                         board.add_scalar(name, value, epoch)
                     line = "  ".join(f"{name} {value:.4g}" for name, value in figures.items())
                     self.progress.console.print(f"{stage}  {line}", soft_wrap=True)
-        task.network.eval()
-        return task, history
+        objective.network.eval()
+        return objective, history
 
 
 def _write(path: Path, identity: str, history: History, trainer: Trainer) -> None:

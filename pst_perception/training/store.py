@@ -44,9 +44,11 @@ class FrameStore:
     """Each item's facts gain `offset` and `length`, its place in `frames`. One process prepares while others wait."""
 
     def __init__(self, cache: Path, key: str, prepare: Callable[[], Iterable[Item]], device: torch.device) -> None:
-        self.key, self.device = key, device
+        self.key = key
+        self.device = device
         name = f"{key}-{code_fingerprint()}"
-        index, values = cache / f"{name}.json", cache / f"{name}.frames"
+        index = cache / f"{name}.json"
+        values = cache / f"{name}.frames"
         cache.mkdir(parents=True, exist_ok=True)
         with FileLock(cache / f"{name}.lock"):
             if not (index.exists() and values.exists()):
@@ -73,7 +75,8 @@ class FrameStore:
 
 
 def _write(prepared: Iterable[Item], index: Path, values: Path) -> None:
-    items, count = [], 0
+    items = []
+    count = 0
     with values.open("wb") as file:
         for facts, frames in prepared:
             file.write(frames.astype(np.float32, copy=False).tobytes())

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
-from typing import Any
 
 import numpy as np
 import torch
 
 from pst_perception.errors import PstError
+from pst_perception.evaluation.tables import Figures
 from pst_perception.files import replacing
 from pst_perception.nn.graphs import Graphed
 from pst_perception.training import action
@@ -21,7 +21,7 @@ from pst_perception.training.store import fingerprint
 SWEEPS = Path(__file__).with_name("sweeps")
 
 
-def load_sweep(name: str, **changes: Any) -> dict[tuple[str, str], ActionRecipe]:
+def load_sweep(name: str, **changes: object) -> dict[tuple[str, str], ActionRecipe]:
     """The configuration of each group's runs."""
     recipes = {}
     for group, runs in read_yaml(name, SWEEPS, "sweep").items():
@@ -34,7 +34,7 @@ def load_sweep(name: str, **changes: Any) -> dict[tuple[str, str], ActionRecipe]
     return recipes
 
 
-def run_sweep(recipes: dict[tuple[str, str], ActionRecipe], data: Path, run: Run) -> Iterator[dict[str, Any]]:
+def run_sweep(recipes: dict[tuple[str, str], ActionRecipe], data: Path, run: Run) -> Iterator[Figures]:
     """Each run's figures after its last epoch. A run that is done isn't repeated."""
     for (group, name), recipe in recipes.items():
         folder = run.folder / "runs" / fingerprint(recipe, run.seed, data)
@@ -46,11 +46,11 @@ def run_sweep(recipes: dict[tuple[str, str], ActionRecipe], data: Path, run: Run
         yield {"group": group, "run": name, "split": split} | json.loads(done.read_bytes())
 
 
-def _measure(recipe: ActionRecipe, data: Path, run: Run) -> dict[str, Any]:
+def _measure(recipe: ActionRecipe, data: Path, run: Run) -> Figures:
     """A run that holds subjects out is scored on them, and neither trains on them nor reads the test split."""
     info, store = action.read_videos(recipe, data, "train", run)
     takes = action.hold_out_subjects(store, recipe.validation_subjects)
-    model, _ = action.train(recipe.model_copy(update={"refit_epochs": 0}), info, store, takes, run)
+    model, _ = action.fit(recipe.model_copy(update={"refit_epochs": 0}), info, store, takes, run)
     model.save(run.folder / "model.safetensors")
     if not takes:
         store = action.read_videos(recipe, data, "test", run)[1]
@@ -58,7 +58,8 @@ def _measure(recipe: ActionRecipe, data: Path, run: Run) -> dict[str, Any]:
     figures = action.score_takes(model.network, model.info, store, takes)
     confusion = np.array(figures.pop("confusion"))
     clip = store.take(torch.arange(info.window)[None])[:, :, : info.points]
-    network, times = Graphed(model.network, run.device), []
+    network = Graphed(model.network, run.device)
+    times = []
     for _ in range(20):
         start = perf_counter()
         network(clip).cpu()

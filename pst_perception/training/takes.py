@@ -10,11 +10,11 @@ import torch
 from pst_perception import ops
 from pst_perception.clouds.sampling import OPTICAL_TO_BODY, sample_points
 from pst_perception.clouds.wire import SECOND
-from pst_perception.data.bags import Bag
-from pst_perception.data.labels import Span
-from pst_perception.data.replay import replay
 from pst_perception.datasets.common import Video
 from pst_perception.errors import PstError
+from pst_perception.io.bags import Bag
+from pst_perception.io.labels import Span
+from pst_perception.io.replay import replay
 from pst_perception.sim.clips import simulate_clips
 from pst_perception.stream.action import ActionStream
 from pst_perception.stream.specs import ActionInfo, ActionSpec
@@ -60,7 +60,7 @@ def from_video(video: Video, spec: ActionSpec) -> Item:
 
 def simulated(info: ActionInfo, count: int, actions: bool) -> Iterator[Item]:
     """Without `actions`, only standing and walking: any simulated gesture might be one of the user's."""
-    for label, frames in simulate_clips(info.classes * actions, count, info.rate, 0, others=actions):
+    for label, frames in simulate_clips(info.classes if actions else (), count, info.rate, 0, others=actions):
         if label in info.outputs:
             yield to_item(label, None, [frame @ OPTICAL_TO_BODY.T for frame in frames], info)
 

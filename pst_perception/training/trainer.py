@@ -8,10 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor, distributed, nn
 
+from pst_perception.evaluation.tables import Figures
 from pst_perception.training.muon import Muon
 from pst_perception.training.recipe import Recipe
 
 GRAPH_AFTER = 3  # Steps that run one kernel at a time, so that all is compiled and allocated
+Batch = tuple[tuple[Tensor, ...], Tensor]  # The inputs and the targets
 
 
 def _has_bfloat16(on_gpu: bool) -> bool:
@@ -19,10 +21,13 @@ def _has_bfloat16(on_gpu: bool) -> bool:
 
 
 def _optimizers(network: nn.Module, recipe: Recipe, rate: Tensor) -> list[torch.optim.Optimizer]:
-    weights, decay = dict(network.named_parameters()), recipe.weight_decay
+    weights = dict(network.named_parameters())
+    decay = recipe.weight_decay
     if recipe.optimizer == "sgd":
         return [torch.optim.SGD(weights.values(), rate, 0.9, weight_decay=decay, fused=True)]
-    inner, matrices, vectors = list[Tensor](), list[Tensor](), list[Tensor]()
+    inner = list[Tensor]()
+    matrices = list[Tensor]()
+    vectors = list[Tensor]()
     for name, weight in weights.items():
         suits_muon = recipe.optimizer == "muon" and min(weight.shape[:2]) >= 16 and name != "head.weight"
         (vectors if weight.ndim == 1 else inner if suits_muon else matrices).append(weight)
@@ -35,7 +40,7 @@ def _laid_out(value: Tensor, weight: Tensor) -> Tensor:
     return torch.empty_like(weight).copy_(value) if value.shape == weight.shape else value.to(weight.device)
 
 
-class Task(ABC):
+class Objective(ABC):
     """What a network is to learn."""
 
     network: nn.Module
@@ -44,34 +49,36 @@ class Task(ABC):
     windows: int  # How many the training data hold
 
     @abstractmethod
-    def draw(self) -> tuple[tuple[Tensor, ...], Tensor]:
+    def draw(self) -> Batch:
         """A random batch of inputs, and its targets. On a GPU this must not stall."""
 
     @abstractmethod
     def loss(self, outputs: Any, targets: Tensor) -> Tensor: ...
 
     @abstractmethod
-    def validate(self) -> dict[str, Any]:
+    def validate(self) -> Figures:
         """Figures on the held-out data, if there are any."""
 
 
 class Trainer:
     """On one GPU that holds the data, the whole step becomes one CUDA graph. Under torchrun it uses DDP."""
 
-    def __init__(self, task: Task, recipe: Recipe) -> None:
-        self.task, self.recipe, self.network = task, recipe, task.network
+    def __init__(self, objective: Objective, recipe: Recipe) -> None:
+        self.objective = objective
+        self.recipe = recipe
+        self.network = objective.network
         self.ranks = distributed.get_world_size() if distributed.is_initialized() else 1
-        self.epoch_steps = recipe.epoch_steps or max(task.windows // recipe.batch // self.ranks, 1)
+        self.epoch_steps = recipe.epoch_steps or max(objective.windows // recipe.batch // self.ranks, 1)
         if self.ranks > 1:
-            self.network = nn.parallel.DistributedDataParallel(task.network)
-        weights = list(task.network.parameters())
+            self.network = nn.parallel.DistributedDataParallel(objective.network)
+        weights = list(objective.network.parameters())
         self.on_gpu = weights[0].is_cuda
         self.rate = weights[0].new_zeros(())
         self.total = weights[0].new_zeros(())
-        self.optimizers = _optimizers(task.network, recipe, self.rate)
+        self.optimizers = _optimizers(objective.network, recipe, self.rate)
         self.mixed = recipe.precision == "mixed" and _has_bfloat16(self.on_gpu)
         self.steps = 0
-        self.until_graph = GRAPH_AFTER if self.on_gpu and task.data_on_device and self.ranks == 1 else math.inf
+        self.until_graph = GRAPH_AFTER if self.on_gpu and objective.data_on_device and self.ranks == 1 else math.inf
         self.graph: torch.cuda.CUDAGraph | None = None
 
     def step(self) -> None:
@@ -95,13 +102,14 @@ class Trainer:
         return loss
 
     def state(self) -> dict[str, Tensor]:
-        state = {f"network/{key}": value for key, value in self.task.network.state_dict().items()}
-        for name, weight in self.task.network.named_parameters():
+        state = {f"network/{key}": value for key, value in self.objective.network.state_dict().items()}
+        for name, weight in self.objective.network.named_parameters():
             state |= {f"optimizer/{name}/{key}": value for key, value in self._state_of(weight).items()}
         return {key: value.cpu().contiguous() for key, value in state.items()}
 
     def restore(self, state: dict[str, Tensor], epochs: int) -> None:
-        network, self.steps = self.task.network, epochs * self.epoch_steps
+        network = self.objective.network
+        self.steps = epochs * self.epoch_steps
         network.load_state_dict({key: state[f"network/{key}"] for key in network.state_dict()})
         for key in (key for key in state if key.startswith("optimizer/")):
             _, name, part = key.split("/")
@@ -112,10 +120,10 @@ class Trainer:
         return next(one for one, weights in groups if weight in set(weights)).state[weight]
 
     def _descend(self) -> None:
-        inputs, targets = self.task.draw()
+        inputs, targets = self.objective.draw()
         with torch.autocast(targets.device.type, torch.bfloat16, self.mixed, cache_enabled=False):
             outputs = self.network(*inputs)
-        loss = self.task.loss(outputs, targets)
+        loss = self.objective.loss(outputs, targets)
         loss.backward()
         for optimizer in self.optimizers:
             optimizer.step()

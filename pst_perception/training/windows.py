@@ -30,7 +30,9 @@ class WindowSampler:
         balanced: bool = False,
         everyday_share: float = 0,
     ) -> None:
-        self.store, self.info, device = store, info, store.device
+        self.store = store
+        self.info = info
+        device = store.device
         rows = [(take.offset, take.length - 1, *take.motion, info.outputs.index(take.label)) for take in takes]
         self.table = torch.tensor(rows, device=device)
         everyday = torch.tensor([take.everyday for take in takes])

@@ -21,9 +21,9 @@ from std_msgs.msg import Header
 
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.clouds.wire import SECOND, nanoseconds
-from pst_perception.data.bags import write_bag
 from pst_perception.datasets.rooms import find_rooms
 from pst_perception.evaluation.people import count_found
+from pst_perception.io.bags import write_bag
 from pst_perception.ros.client import START_UP, Client, executable
 from pst_perception.stream.settings import NODE_SETTINGS
 

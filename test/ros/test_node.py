@@ -29,11 +29,11 @@ from pst_perception import ops
 from pst_perception.clouds import wire
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.clouds.sampling import OPTICAL_TO_BODY
-from pst_perception.data import scenes
-from pst_perception.data.bags import write_bag
 from pst_perception.datasets import msr
+from pst_perception.io.bags import write_bag
 from pst_perception.ros.transport import LATCHED, executable
 from pst_perception.ros.worker import Lane, Worker
+from pst_perception.sim import scenes
 from pst_perception.stream.settings import NodeSettings
 
 from helpers import (

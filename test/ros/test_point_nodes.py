@@ -13,10 +13,10 @@ from tf2_msgs.msg import TFMessage
 
 from pst_perception.clouds import wire
 from pst_perception.clouds.cloud import NO_LABEL, Cloud
-from pst_perception.data import messages
-from pst_perception.data.replay import feed
+from pst_perception.io import messages
+from pst_perception.io.replay import feed
 from pst_perception.ros.transport import executable
-from pst_perception.stream.points import PointStream
+from pst_perception.stream.tasks import open_stream
 
 from helpers import drive, model, serialised
 
@@ -30,7 +30,7 @@ def test_segmentation_live_equals_replay_and_is_computed_only_when_wanted(start)
     client = start("segmentation", fixed_frame="odom", pose_timeout=5.0, drop_classes="road,ground", device="cpu")
     poses, clouds = client.node.create_publisher(TFMessage, "/tf", 10), client.connect(PointCloud2, "/points")
     for number, ((cloud, pose), step) in enumerate(
-        zip(drive(), feed(drive(), PointStream(model("lidar-seg"))), strict=True)
+        zip(drive(), feed(drive(), open_stream(model("lidar-seg"))), strict=True)
     ):
         clouds.publish(serialised(cloud))
         poses.publish(wire.encode(messages.transform("odom", cloud.frame_id, cloud.stamp, pose)))
@@ -58,7 +58,7 @@ def test_flow_live_equals_replay(start):
     clouds = client.connect(PointCloud2, "/points")
     for cloud in scans:
         clouds.publish(serialised(cloud))
-    flow, (step,) = answer(client, "flow"), feed(scans, PointStream(model("lidar-flow")))
+    flow, (step,) = answer(client, "flow"), feed(scans, open_stream(model("lidar-flow")))
     assert flow.names == ("x", "y", "z", "flow_x", "flow_y", "flow_z")
     assert_allclose(flow.field("flow_x"), step.flow[:, 0], atol=1e-3)
 

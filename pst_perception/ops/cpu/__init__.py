@@ -48,7 +48,8 @@ def window_query(points: Tensor, times: Tensor, anchors: Tensor, anchor_times: T
 
 
 def nearest_three(points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
-    indices, squared = torch.empty_like(queries, dtype=torch.int32), torch.empty_like(queries)
+    indices = torch.empty_like(queries, dtype=torch.int32)
+    squared = torch.empty_like(queries)
     parts = -(-numba.get_num_threads() // max(len(points), 1))
     sampling.nearest_three(*_with_keys(points), *_arrays(queries, indices, squared), parts)
     return indices, squared
@@ -96,7 +97,8 @@ def aggregate_backward(
     winners: Tensor | None,
 ) -> tuple[Tensor, Tensor | None]:
     inputs = _in_lanes(weight, 2), _in_lanes(features, 3), _in_lanes(winners, 4, torch.uint8), _in_lanes(grad, 4)
-    by_frame, grad_features = torch.zeros(len(points), *inputs[0].shape), torch.zeros_like(inputs[1])
+    by_frame = torch.zeros(len(points), *inputs[0].shape)
+    grad_features = torch.zeros_like(inputs[1])
     arrays = _arrays(points, anchors, tubes, neighbours, *inputs, by_frame, grad_features)
     aggregation.backward(*arrays, combine == "product", pool == "max", pool == "mean")
     channels = weight.shape[1]

@@ -37,14 +37,18 @@ def forward(
     count, m, length, k = neighbours.shape
     channels = weight.shape[1]
     for job in prange(count * length):
-        t, j = job // length, job % length
-        f, offsets = np.intp(tubes[t, j]), np.empty((k, 3), np.float32)
+        t = job // length
+        j = job % length
+        f = np.intp(tubes[t, j])
+        offsets = np.empty((k, 3), np.float32)
         for a in range(m):
-            members, row = neighbours[t, a, j], ((t * m + a) * length + j) * channels
+            members = neighbours[t, a, j]
+            row = ((t * m + a) * length + j) * channels
             size = _ball(points[f], anchors[t, a], members, pool_max, offsets)
             for c in range(0, channels, LANES):
                 wx, wy, wz = load(weight, c), load(weight, channels + c), load(weight, 2 * channels + c)
-                pooled, winner = splat(-np.inf if pool_max and size else 0.0), splat(0)
+                pooled = splat(-np.inf if pool_max and size else 0.0)
+                winner = splat(0)
                 for n in range(size):
                     value = wx * splat(offsets[n, 0]) + wy * splat(offsets[n, 1]) + wz * splat(offsets[n, 2])
                     if features.size:
@@ -83,11 +87,14 @@ def backward(
     count, m, length, k = neighbours.shape
     channels = weight.shape[1]
     for frame in prange(len(points)):
-        f, offsets = np.intp(frame), np.empty((k, 3), np.float32)
+        f = np.intp(frame)
+        offsets = np.empty((k, 3), np.float32)
         for job in range(count * length):
-            t, j = job // length, job % length
+            t = job // length
+            j = job % length
             for a in range(m if tubes[t, j] == f else 0):
-                members, row = neighbours[t, a, j], ((t * m + a) * length + j) * channels
+                members = neighbours[t, a, j]
+                row = ((t * m + a) * length + j) * channels
                 size = _ball(points[f], anchors[t, a], members, pool_max, offsets)
                 for c in range(0, channels, LANES):
                     upstream = load(grad, row + c) * splat(1 / k if pool_mean else 1.0)
@@ -97,7 +104,8 @@ def backward(
                         x, y, z = splat(offsets[n, 0]), splat(offsets[n, 1]), splat(offsets[n, 2])
                         g = if_equal(winner, splat(n), upstream, splat(0)) if pool_max else upstream
                         if features.size:
-                            place, passed = (f * points.shape[1] + members[n]) * channels + c, g
+                            place = (f * points.shape[1] + members[n]) * channels + c
+                            passed = g
                             if product:
                                 term = load(weight, c) * x + load(weight, channels + c) * y
                                 passed = g * (term + load(weight, 2 * channels + c) * z)

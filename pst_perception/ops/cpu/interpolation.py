@@ -13,7 +13,8 @@ def forward(features: ndarray, indices: ndarray, weights: ndarray, out: ndarray)
             for c in range(out.shape[2]):
                 out[f, i, c] = 0
             for j in range(k):
-                source, weight = np.uintp(indices[f, i, j]), weights[f, i, j]
+                source = np.uintp(indices[f, i, j])
+                weight = weights[f, i, j]
                 for c in range(out.shape[2]):
                     out[f, i, c] += weight * features[f, source, c]
 
@@ -24,6 +25,7 @@ def backward(grad: ndarray, indices: ndarray, weights: ndarray, grad_features: n
     for f in prange(frames):
         for i in range(m):
             for j in range(k):
-                source, weight = np.uintp(indices[f, i, j]), weights[f, i, j]
+                source = np.uintp(indices[f, i, j])
+                weight = weights[f, i, j]
                 for c in range(grad.shape[2]):
                     grad_features[f, source, c] += weight * grad[f, i, c]

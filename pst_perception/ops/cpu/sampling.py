@@ -39,7 +39,8 @@ def farthest_points(points: ndarray, sorted_keys: ndarray, count: int) -> ndarra
 def _sample(points: ndarray, tree: Tree, chosen: ndarray) -> None:
     """Each point has its distance to the nearest chosen one, each box the largest of its points', and filling -1."""
     order, planar, leaves, branches = tree
-    of_point, of_leaf = np.full(planar.shape[1], -1, np.float32), np.full(leaves.shape[1], -1, np.float32)
+    of_point = np.full(planar.shape[1], -1, np.float32)
+    of_leaf = np.full(leaves.shape[1], -1, np.float32)
     of_branch = np.full(branches.shape[1], -1, np.float32)
     n = len(points)
     of_point[:n] = of_leaf[: -(-n // LANES)] = of_branch[: -(-n // LANES**2)] = np.inf
@@ -53,7 +54,8 @@ def _sample(points: ndarray, tree: Tree, chosen: ndarray) -> None:
                 hits = at_most(to_boxes(leaves, branch * LANES, x, y, z), load(of_leaf, branch * LANES))
                 while hits:
                     leaf, hits = _next(hits, branch * LANES)
-                    old, new = load(of_point, leaf * LANES), to_points(planar, leaf * LANES, x, y, z)
+                    old = load(of_point, leaf * LANES)
+                    new = to_points(planar, leaf * LANES, x, y, z)
                     new = if_greater(old, new, new, old)
                     store(of_point, leaf * LANES, new)
                     of_leaf[leaf] = largest(new)
@@ -61,7 +63,8 @@ def _sample(points: ndarray, tree: Tree, chosen: ndarray) -> None:
             farthest = if_greater(farthest, load(of_branch, top), farthest, load(of_branch, top))
         if largest(farthest) == 0:  # Only duplicates are left, and point 0 wins every tie.
             return
-        farthest, first = splat(largest(farthest)), n - 1
+        farthest = splat(largest(farthest))
+        first = n - 1
         for top in range(0, len(of_branch), LANES):
             far = at_most(farthest, load(of_branch, top))
             while far:
@@ -86,7 +89,8 @@ def _planar(points: ndarray) -> ndarray:
 @njit(cache=True, nogil=True, inline="always")
 def _fill(planar: ndarray, limits: ndarray, anchor: ndarray, ball: ndarray) -> None:
     """`limits` has each point's squared radius."""
-    (x, y, z), found = _vectors(anchor), 0
+    (x, y, z) = _vectors(anchor)
+    found = 0
     for start in range(0, planar.shape[1], LANES):
         hits = at_most(load(limits, start), to_points(planar, start, x, y, z)) ^ (1 << LANES) - 1
         while hits and found < len(ball):
@@ -100,10 +104,14 @@ def _fill(planar: ndarray, limits: ndarray, anchor: ndarray, ball: ndarray) -> N
 
 @njit(cache=True, nogil=True, parallel=True)
 def ball_query(points: ndarray, anchors: ndarray, tubes: ndarray, r2: float, k: int) -> ndarray:
-    m, length = anchors.shape[1], tubes.shape[1]
-    out, runs = np.empty((len(tubes), m, length, k), np.int32), -(-m // RUN)
+    m = anchors.shape[1]
+    length = tubes.shape[1]
+    out = np.empty((len(tubes), m, length, k), np.int32)
+    runs = -(-m // RUN)
     for job in prange(len(tubes) * length * runs):
-        t, j, run = job // runs // length, job // runs % length, job % runs
+        t = job // runs // length
+        j = job // runs % length
+        run = job % runs
         _balls(points[tubes[t, j]], anchors[t, run::runs], r2, out[t, run::runs, j])
     return out
 
@@ -120,9 +128,11 @@ def _balls(points: ndarray, anchors: ndarray, r2: float, out: ndarray) -> None:
 def window_query(
     points: ndarray, times: ndarray, anchors: ndarray, anchor_times: ndarray, r2: ndarray, k: int
 ) -> ndarray:
-    out, frames = np.empty((*anchor_times.shape, k), np.int32), len(r2)
+    out = np.empty((*anchor_times.shape, k), np.int32)
+    frames = len(r2)
     for job in prange(len(points) * frames):
-        b, time = job // frames, job % frames
+        b = job // frames
+        time = job % frames
         _balls_at(points[b], times[b], anchors[b], anchor_times[b], np.intp(time), r2, out[b])
     return out
 
@@ -147,7 +157,8 @@ def nearest_three(
     """Each cloud's queries are split into so many jobs."""
     size = -(-queries.shape[1] // parts)
     for job in prange(len(points) * parts):
-        f, start = job // parts, job % parts * size
+        f = job // parts
+        start = job % parts * size
         part = slice(start, start + size)
         _search(build(points[f], sorted_keys[f]), queries[f][part], indices[f][part], squared[f][part])
 
@@ -156,10 +167,14 @@ def nearest_three(
 def _search(tree: Tree, queries: ndarray, indices: ndarray, squared: ndarray) -> None:
     """The nearest box goes first, on each level. A candidate is its distance's bits, then its index."""
     order, planar, leaves, branches = tree
-    of_branch, of_leaf = np.empty(branches.shape[1], np.float32), np.empty(LANES, np.float32)
-    of_point, infinity = np.empty(LANES, np.float32), np.float32(np.inf)
-    bits, best = of_point.view(np.int32), np.empty(3, np.int64)
-    best_indices, best_distances = best.view(np.int32)[::2], best.view(np.float32)[1::2]
+    of_branch = np.empty(branches.shape[1], np.float32)
+    of_leaf = np.empty(LANES, np.float32)
+    of_point = np.empty(LANES, np.float32)
+    infinity = np.float32(np.inf)
+    bits = of_point.view(np.int32)
+    best = np.empty(3, np.int64)
+    best_indices = best.view(np.int32)[::2]
+    best_distances = best.view(np.float32)[1::2]
     for q in range(len(queries)):
         x, y, z = _vectors(queries[q])
         best[0] = best[1] = best[2] = 0x7F800000 << 32
@@ -172,7 +187,8 @@ def _search(tree: Tree, queries: ndarray, indices: ndarray, squared: ndarray) ->
             store(of_leaf, 0, to_boxes(leaves, branch * LANES, x, y, z))
             leaf = _closest(of_leaf, bound)
             while leaf >= 0:
-                of_leaf[leaf], start = infinity, (branch * LANES + leaf) * LANES
+                of_leaf[leaf] = infinity
+                start = (branch * LANES + leaf) * LANES
                 distances = to_points(planar, start, x, y, z)
                 store(of_point, 0, distances)
                 hits = at_most(distances, splat(bound))
@@ -185,13 +201,15 @@ def _search(tree: Tree, queries: ndarray, indices: ndarray, squared: ndarray) ->
                 leaf = _closest(of_leaf, bound)
             branch = _closest(of_branch, bound)
         for place in range(3):
-            indices[q, place], squared[q, place] = best_indices[place], best_distances[place]
+            indices[q, place] = best_indices[place]
+            squared[q, place] = best_distances[place]
 
 
 @njit(cache=True, nogil=True)
 def _closest(distances: ndarray, bound: float) -> int:
     """Where the least of `distances` is, or -1 if that is past `bound`."""
-    least, where = bound, -1
+    least = bound
+    where = -1
     for start in range(0, len(distances), LANES):
         values = load(distances, start)
         if at_most(values, splat(least)):

@@ -79,10 +79,12 @@ def at_most(typing: Any, a: Any, b: Any) -> Any:
 def _extreme(comparison: str) -> Any:
     def reduce(typing: Any, vector: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            value, step = values[0], LANES // 2
+            value = values[0]
+            step = LANES // 2
             while step:
                 swap = ir.VectorType(ir.IntType(32), LANES)([lane ^ step for lane in range(LANES)])
-                other, step = builder.shuffle_vector(value, value, swap), step // 2
+                other = builder.shuffle_vector(value, value, swap)
+                step = step // 2
                 value = builder.select(builder.fcmp_ordered(comparison, value, other), value, other)
             return builder.extract_element(value, ir.IntType(32)(0))
 

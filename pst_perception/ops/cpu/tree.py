@@ -56,7 +56,8 @@ def build(points: ndarray, sorted_keys: ndarray) -> Tree:
             for place in range(start, min(start + LANES, len(points))):
                 tree.points[axis, place] = value = points[tree.order[place], axis]
                 low, high = min(low, value), max(high, value)
-            leaf, branch = start // LANES, start // LANES**2
+            leaf = start // LANES
+            branch = start // LANES**2
             tree.leaves[axis, leaf], tree.leaves[3 + axis, leaf] = low, high
             tree.branches[axis, branch] = min(tree.branches[axis, branch], low)
             tree.branches[3 + axis, branch] = max(tree.branches[3 + axis, branch], high)
@@ -73,7 +74,8 @@ def to_points(planar: ndarray, start: int, x: Any, y: Any, z: Any) -> Any:
 
 @njit(cache=True, nogil=True, inline="always")
 def _gap(boxes: ndarray, start: int, value: Any) -> Any:
-    below, above = load(boxes, start) - value, value - load(boxes, 3 * boxes.shape[1] + start)
+    below = load(boxes, start) - value
+    above = value - load(boxes, 3 * boxes.shape[1] + start)
     gap = if_greater(below, above, below, above)
     return if_greater(gap, splat(0), gap, splat(0))
 

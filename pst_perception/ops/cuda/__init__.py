@@ -41,14 +41,16 @@ def ball_query(points: Tensor, anchors: Tensor, tubes: Tensor, radius: float, k:
 
 
 def window_query(points: Tensor, times: Tensor, anchors: Tensor, anchor_times: Tensor, r2: Tensor, k: int) -> Tensor:
-    out, balls = times.new_empty((*anchor_times.shape, k)), anchor_times.numel()
+    out = times.new_empty((*anchor_times.shape, k))
+    balls = anchor_times.numel()
     arguments = points, times, anchors, anchor_times, r2, out, balls, points.shape[1], anchors.shape[1], k
     launch("window_query", (_blocks(balls, THREADS // 32),), (THREADS,), *arguments)
     return out
 
 
 def nearest_three(points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
-    indices, squared = torch.empty_like(queries, dtype=torch.int32), torch.empty_like(queries)
+    indices = torch.empty_like(queries, dtype=torch.int32)
+    squared = torch.empty_like(queries)
     frames, m, _ = queries.shape
     # Few queries get small blocks, which spread over more of the card.
     threads = THREADS if frames * m > THREADS * _card(points).multi_processor_count else 64
@@ -58,7 +60,8 @@ def nearest_three(points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def interpolate(features: Tensor, indices: Tensor, weights: Tensor, out: Tensor, backward: bool = False) -> None:
-    (frames, m, k), (_, n, channels) = indices.shape, features.shape
+    (frames, m, k) = indices.shape
+    (_, n, channels) = features.shape
     arguments = features, indices, weights, out, frames * m, n, m, k, channels
     launch(f"interpolate<{str(backward).lower()}>", *_tiles(frames * m, channels), *arguments)
 
@@ -100,7 +103,8 @@ def aggregate(
     out: Tensor,
     winners: Tensor | None,
 ) -> None:
-    sizes, channels = _sizes(points, neighbours), weight.shape[1]
+    sizes = _sizes(points, neighbours)
+    channels = weight.shape[1]
     aligned = all(tensor is None or tensor.data_ptr() % 16 == 0 for tensor in (weight, features))
     width = 4 if aligned and channels % 4 == 0 else 1
     tensors = points, anchors, tubes, neighbours, weight, features, winners, out
@@ -120,7 +124,8 @@ def aggregate_backward(
     grad: Tensor,
     winners: Tensor | None,
 ) -> tuple[Tensor, Tensor | None]:
-    sizes, channels = _sizes(points, neighbours), weight.shape[1]
+    sizes = _sizes(points, neighbours)
+    channels = weight.shape[1]
     grads = torch.zeros_like(weight), None if features is None else torch.zeros_like(features)
     (rows, across), block = _tiles(sizes[0], channels)
     # Just enough blocks to fill the card: each further one would add atomic sums to the weight's gradient.

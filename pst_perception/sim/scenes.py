@@ -10,9 +10,9 @@ from scipy.spatial import cKDTree
 
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.clouds.wire import SECOND
-from pst_perception.data.labels import Span
 from pst_perception.datasets.common import VIDEO_RATE, Video
 from pst_perception.datasets.rooms import FRAME_ID
+from pst_perception.io.labels import Span
 from pst_perception.sim.body import Body, place
 from pst_perception.sim.cut_outs import standing
 from pst_perception.sim.room import Room
@@ -68,7 +68,8 @@ def _irregular(videos: Sequence[Video], rng: np.random.Generator) -> Iterator[Re
 
 def _in_room(videos: Sequence[Video], rng: np.random.Generator) -> Recording:
     """The videos side by side, a metre apart and each mirrored or not. Who finishes first holds still."""
-    room, seed = Room.random(rng, free=0.5 * len(videos)), int(rng.integers(1 << 30))
+    room = Room.random(rng, free=0.5 * len(videos))
+    seed = int(rng.integers(1 << 30))
     spots = [room.spot + np.array([0, i - (len(videos) - 1) / 2]) for i in range(len(videos))]
     people = [standing(video.frames(), rng.random() < 0.5) for video in videos]
 
@@ -105,7 +106,8 @@ def _by_subject(videos: Sequence[Video]) -> Iterator[list[Video]]:
 def _untrimmed(videos: Sequence[Video], rng: np.random.Generator) -> Iterator[Recording]:
     """Each subject's videos in random order, with 2 to 5 s of standing between them."""
     for group in _by_subject(videos):
-        stream, spans = [], []
+        stream = []
+        spans = []
         for index in rng.permutation(len(group)):
             frames = group[index].frames()
             shift = (np.array([0, 0, 2.7]) - np.median(frames[0], axis=0) * [1, 0, 1]).astype(np.float32)

@@ -18,7 +18,7 @@ from mcap.reader import SeekingReader
 from mcap.records import Channel, Chunk, ChunkIndex, Message, Schema
 from mcap.stream_reader import MAGIC_SIZE, get_chunk_data_stream
 
-from pst_perception.data.bag_file import Stored
+from pst_perception.io.bag_file import Stored
 
 RECORD_HEADER = struct.Struct("<BQ")  # Opcode, and the length of what follows
 CHUNK_HEADER = struct.Struct("<24xII")  # Checksum, and the length of the compression's name

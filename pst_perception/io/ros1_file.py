@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rosbags import rosbag1
 
-from pst_perception.data.bag_file import Stored
 from pst_perception.errors import one_line
+from pst_perception.io.bag_file import Stored
 
 
 class Ros1File:

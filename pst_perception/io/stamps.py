@@ -7,8 +7,8 @@ import numpy as np
 
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.clouds.wire import SECOND
-from pst_perception.data.bags import Bag
 from pst_perception.errors import PstError
+from pst_perception.io.bags import Bag
 
 MAX_STEP_S = 1.0  # A longer step between two stamps ends a run of clouds,
 MAX_STEP_PERIODS = 5  # unless the sensor is so slow that it is no more than this many of its periods.

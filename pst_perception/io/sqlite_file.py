@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from pst_perception.data.bag_file import Stored
+from pst_perception.io.bag_file import Stored
 
 MIN_ROW_BYTES = 16  # An id that needs smaller rows than this to fit the file is garbage.
 # One asks the table's last page and one its index, as either may be the damaged part.

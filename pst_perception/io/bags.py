@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import zstandard
 from rosbags import rosbag2
@@ -18,12 +18,12 @@ from rosbags.serde import SerdeError
 
 from pst_perception.clouds import wire
 from pst_perception.clouds.topics import sensor_topics
-from pst_perception.data.bag_file import BagFile, Stored
-from pst_perception.data.mcap_file import McapFile
-from pst_perception.data.ros1_file import Ros1File
-from pst_perception.data.sqlite_file import SqliteFile
 from pst_perception.errors import PstError, one_line
 from pst_perception.files import METADATA_FILE, read_metadata, replacing
+from pst_perception.io.bag_file import BagFile, Stored
+from pst_perception.io.mcap_file import McapFile
+from pst_perception.io.ros1_file import Ros1File
+from pst_perception.io.sqlite_file import SqliteFile
 
 # By suffix: the reader, and the tool that repairs what it can't open
 FORMATS: dict[str, tuple[Callable[[Path], BagFile], str]] = {
@@ -110,7 +110,8 @@ def _splits_in(folder: Path) -> list[Path]:
 class Bag:
     """Each file is read by itself. metadata.yaml only says which belong to the bag, and how much they should hold."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: str | Path) -> None:
+        path = Path(path)
         if not path.exists():
             raise PstError(f"{path} doesn't exist")
         self.path = path.parent if path.name == METADATA_FILE else path
@@ -210,7 +211,7 @@ class Bag:
 
 
 @contextmanager
-def write_bag(path: Path, latched: Sequence[str] = ()) -> Iterator[Callable[[str, int, Any], None]]:
+def write_bag(path: Path, latched: Sequence[str] = ()) -> Iterator[Callable[[str, int, wire.Message], None]]:
     """Yield `write(topic, time, message)`. The bag, an MCAP folder, appears only once it is whole."""
     never = QosTime(0, 0)
     latch = Qos(QosHistory.KEEP_LAST, 1, QosReliability.RELIABLE, QosDurability.TRANSIENT_LOCAL, never, never,
@@ -220,7 +221,7 @@ def write_bag(path: Path, latched: Sequence[str] = ()) -> Iterator[Callable[[str
         writer = rosbag2.Writer(scratch, version=8, storage_plugin=rosbag2.StoragePlugin.MCAP)
         writer.set_compression(rosbag2.CompressionMode.STORAGE, rosbag2.CompressionFormat.ZSTD)
 
-        def write(topic: str, time: int, message: Any) -> None:
+        def write(topic: str, time: int, message: wire.Message) -> None:
             if topic not in connections:
                 qos = [latch] if topic in latched else []
                 connections[topic] = writer.add_connection(

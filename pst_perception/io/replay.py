@@ -2,25 +2,22 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
 
 from pst_perception.clouds import wire
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.clouds.topics import absolute, choose_tf
-from pst_perception.data import messages
-from pst_perception.data.bags import Bag, write_bag
-from pst_perception.data.outputs import outputs
 from pst_perception.datasets.common import Scan
 from pst_perception.errors import PstError
+from pst_perception.io import messages
+from pst_perception.io.bags import Bag
 from pst_perception.stream.base import Result, Stream
 from pst_perception.stream.intake import Frame
 from pst_perception.stream.sensors import Sensors
 
 
 def replay(bag: Bag, topic: str, stream: Stream[Result]) -> Iterator[Result]:
-    settings, health = stream.settings, stream.health
+    settings = stream.settings
+    health = stream.health
     sensors = Sensors(stream)
     static = _pose_topics(bag, topic, stream)
 
@@ -51,7 +48,7 @@ def replay(bag: Bag, topic: str, stream: Stream[Result]) -> Iterator[Result]:
         raise PstError(f"no cloud on {topic} could be used: {_why_unusable(stream)}")
 
 
-def _pose_topics(bag: Bag, topic: str, stream: Stream[Any]) -> dict[str, bool]:
+def _pose_topics(bag: Bag, topic: str, stream: Stream[Result]) -> dict[str, bool]:
     """The topics that the poses of `topic` come from, and whether each is static. The stream is told what to expect."""
     settings = stream.settings
     if settings.fixed_frame == "none":
@@ -69,7 +66,7 @@ def _pose_topics(bag: Bag, topic: str, stream: Stream[Any]) -> dict[str, bool]:
     return static
 
 
-def _why_unusable(stream: Stream[Any]) -> str:
+def _why_unusable(stream: Stream[Result]) -> str:
     counts = stream.health.counts
     if counts["used"]:
         return (
@@ -96,25 +93,3 @@ def feed(items: Iterable[Cloud | Scan], stream: Stream[Result]) -> Iterator[Resu
     yield from stream.finish()
     if not stream.health.counts["used"]:
         raise PstError(f"no cloud could be used: {stream.health.status}")
-
-
-@contextmanager
-def record_results(steps: Iterable[Any], path: Path, source: str, stream: Stream[Any]) -> Iterator[Iterator[Any]]:
-    """Pass the steps on, while writing what a node would publish to a bag."""
-
-    def recorded() -> Iterator[Any]:
-        reported, model = None, stream.model
-        for step in steps:
-            time = max(step.stamp, 0)
-            if reported is None:
-                write("/pst/label_info", time, messages.label_info(model.name, model.info.classes))
-                reported = time
-            for topic, message in outputs(step, source, stream, lambda topic: topic != "activations"):
-                write(f"/pst/{topic}", time, message)
-            if (seconds := abs(time - reported) / wire.SECOND) >= 1:
-                reports, reported = {source: stream.health.report(seconds)}, time
-                write("/diagnostics", time, messages.diagnostics(time, model.device.type, reports))
-            yield step
-
-    with write_bag(path, latched=["/pst/label_info"]) as write:
-        yield recorded()

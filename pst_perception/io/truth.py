@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from pst_perception.clouds import wire
-from pst_perception.data import messages
-from pst_perception.data.bags import Bag
-from pst_perception.data.labels import SAME_READING_S, SLACK, Span, fit_spans, read_labels
-from pst_perception.data.stamps import cloud_stamps
 from pst_perception.errors import PstError
+from pst_perception.io import messages
+from pst_perception.io.bags import Bag
+from pst_perception.io.labels import SAME_READING_S, SLACK, Span, fit_spans, read_labels
+from pst_perception.io.stamps import cloud_stamps
 
 
 def bag_spans(bags: Sequence[Bag], topic: str | None, labels: Sequence[Path]) -> list[list[Span]]:

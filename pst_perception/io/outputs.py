@@ -1,0 +1,108 @@
+"""The table of outputs. Nodes publish its messages, and bags store them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from pst_perception.clouds.cloud import FLOW, NO_LABEL, Cloud, pack_colours
+from pst_perception.clouds.wire import CLOUD, Message
+from pst_perception.io import messages
+from pst_perception.io.colours import GREY, colour
+from pst_perception.io.markers import MARKERS, markers
+from pst_perception.stream.activations import activations
+from pst_perception.stream.model import AnyModel
+from pst_perception.stream.results import FlowStep, PointStep, SegmentationStep, Step
+from pst_perception.stream.settings import InputSettings
+
+Result = TypeVar("Result")
+
+
+class Origin(NamedTuple):
+    """Where a result comes from."""
+
+    topic: str
+    model: AnyModel
+
+
+@dataclass(frozen=True)
+class Output(Generic[Result]):
+    topic: str  # In the node's namespace
+    kind: str
+    build: Callable[[Result, Origin], Iterator[Message]]
+    switch: str = ""  # The parameter that must be set for it to exist
+    in_bags: bool = True
+
+    def is_on(self, settings: InputSettings) -> bool:
+        return not self.switch or bool(getattr(settings, self.switch))
+
+
+def _predictions(step: Step, origin: Origin) -> Iterator[Message]:
+    for prediction in step.predictions:
+        yield messages.prediction(prediction, step.frame_id, origin.topic)
+
+
+def _events(step: Step, origin: Origin) -> Iterator[Message]:
+    for event in step.events:
+        yield messages.event(event, step.frame_id, origin.topic)
+
+
+def _people(step: Step, origin: Origin) -> Iterator[Message]:
+    yield messages.people(step, origin.topic)
+
+
+def _markers(step: Step, origin: Origin) -> Iterator[Message]:
+    if step.people or step.lost:
+        yield markers(step, origin.topic, origin.model.info.classes)
+
+
+def _activations(step: Step, origin: Origin) -> Iterator[Message]:
+    levels = [
+        (xyz, strength, np.full(len(xyz), layer, np.uint8))
+        for prediction in step.predictions
+        for layer, (xyz, strength) in enumerate(activations(origin.model, prediction), 1)
+    ]
+    if levels:
+        xyz, intensity, layers = map(np.concatenate, zip(*levels, strict=True))
+        yield Cloud.from_fields(xyz, step.stamp, step.frame_id, intensity=intensity, layer=layers).to_message()
+
+
+def _labeled_points(step: SegmentationStep, origin: Origin) -> Iterator[Message]:
+    colours = _palette(len(origin.model.info.classes)).take(step.labels, mode="clip")
+    yield _like_the_input(step, label=step.labels, confidence=step.confidence, rgb=colours)
+
+
+def _filtered_points(step: SegmentationStep, origin: Origin) -> Iterator[Message]:
+    xyz = step.xyz[~np.isin(step.labels, [*step.dropped_labels, NO_LABEL])]
+    yield Cloud.from_xyz(xyz, step.stamp, step.cloud.frame_id).to_message()
+
+
+def _flow(step: FlowStep, origin: Origin) -> Iterator[Message]:
+    yield _like_the_input(step, **dict(zip(FLOW, step.flow.T, strict=True)))
+
+
+def _like_the_input(step: PointStep, **fields: np.ndarray) -> Message:
+    xyz = step.xyz.reshape(*step.cloud.points.shape, 3)
+    return Cloud.from_fields(xyz, step.stamp, step.cloud.frame_id, **fields).to_message()
+
+
+@cache
+def _palette(classes: int) -> np.ndarray:
+    """Packed colours: each class's, then grey for no label."""
+    return pack_colours(np.array([*map(colour, range(classes)), GREY]))
+
+
+ACTION_OUTPUTS = (
+    Output("action", messages.PREDICTION, _predictions),
+    Output("action_event", messages.EVENT, _events),
+    Output("people", messages.PEOPLE, _people),
+    Output("markers", MARKERS, _markers),
+    Output("activations", CLOUD, _activations, in_bags=False),
+)
+SEGMENTATION_OUTPUTS = (
+    Output("labeled_points", CLOUD, _labeled_points),
+    Output("filtered_points", CLOUD, _filtered_points, switch="drop_classes"),
+)
+FLOW_OUTPUTS = (Output("flow", CLOUD, _flow),)

@@ -1,0 +1,66 @@
+"""From windows to embeddings: all of an action network but its last layer."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pst_perception.nn.action import PstActionNet
+from pst_perception.nn.graphs import Graphed
+from pst_perception.nn.tube_cache import TubeCache
+from pst_perception.stream.model import ActionModel
+from pst_perception.stream.settings import ActionSettings
+from pst_perception.stream.specs import ActionInfo
+from pst_perception.stream.windows import Advance
+
+
+class Embedder(Protocol):
+    result_interval: int  # Frames between two results of a window
+
+    def warm_up(self) -> None: ...
+
+    def embed(self, advances: Sequence[Advance]) -> list[Tensor]:
+        """For each advance that is due, its window's embedding (C,), on the CPU. All advances must come, in order."""
+
+
+def open_embedder(model: ActionModel, settings: ActionSettings) -> Embedder:
+    if isinstance(model.network, PstActionNet):
+        return CachingEmbedder(model.network, model.info, settings.max_people)
+    return RerunningEmbedder(model, settings.window_rate)
+
+
+class CachingEmbedder:
+    """Each new frame costs one tube for each layer."""
+
+    result_interval = 1
+
+    def __init__(self, network: PstActionNet, info: ActionInfo, people: int) -> None:
+        self._cache = TubeCache(network, info.window, people)
+        self._points = info.points
+
+    def warm_up(self) -> None:
+        self._cache.warm_up(self._points)
+
+    def embed(self, advances: Sequence[Advance]) -> list[Tensor]:
+        samples = np.stack([sample for one in advances for sample in one.new_samples])
+        cache_slots = [one.window.cache_slot for one in advances for _ in one.new_samples]
+        embeddings = self._cache.push(torch.from_numpy(samples), cache_slots)
+        newest_rows = np.cumsum([len(one.new_samples) for one in advances]) - 1
+        return [embeddings[row] for one, row in zip(advances, newest_rows, strict=True) if one.due]
+
+
+class RerunningEmbedder:
+    """For a network that samples its whole window at once, as ASTA3DCNN does."""
+
+    def __init__(self, model: ActionModel, results_a_second: float) -> None:
+        self.result_interval = max(round(model.info.rate / results_a_second), 1)
+        self._embed = Graphed(model.network.embed, model.device)
+        self._shape = 1, model.info.window, model.info.points, 3
+
+    def warm_up(self) -> None:
+        self._embed(torch.zeros(self._shape))
+
+    def embed(self, advances: Sequence[Advance]) -> list[Tensor]:
+        return [self._embed(torch.from_numpy(np.stack(one.samples))[None])[0].cpu() for one in advances if one.due]

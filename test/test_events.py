@@ -1,0 +1,67 @@
+"""The event detector, on written-out runs of predictions: a letter for each window, or a dot for none."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pst_perception.clouds.wire import SECOND
+from pst_perception.people.person import Person
+from pst_perception.stream.events import EventDetector
+from pst_perception.stream.results import Prediction
+
+PERIOD = SECOND // 10
+WINDOW = 15 * PERIOD
+SCORES = {"a": (0.9, 0.1), "b": (0.1, 0.9), "?": (0.55, 0.45), ".": (0.5, 0.5)}
+SOMEONE = Person(1, np.zeros(3), np.ones(3))
+
+
+def detect(run, muted=False):
+    detector, events = EventDetector("ab", WINDOW / SECOND, muted), []
+    for number, sign in enumerate(run):
+        stamp, scores, activity = number * PERIOD, np.array(SCORES[sign]), float(sign != ".")
+        label = "idle" if sign == "." else sign
+        prediction = Prediction(stamp, stamp - WINDOW, SOMEONE, label, scores.max(), scores, activity, np.empty(0))
+        events += detector.update(prediction, 0.6)
+    return events + detector.finish((len(run) - 1) * PERIOD, 0.6)
+
+
+@pytest.mark.parametrize(
+    ("run", "expected"),
+    [
+        ("..........", ""),
+        ("..aaaaaa....", "a"),
+        ("..aaa.......", ""),  # A flicker
+        ("......aa", "a"),  # The track ended, so this may be no flicker.
+        ("..aaa.aaa....", "a"),  # Too short for a pause
+        ("aaaaaa....aaaaaa....", "aa"),
+        ("a" * 80 + "....", "a"),
+        ("a" * 16 + "b" * 16 + "....", "ab"),
+        ("a" * 16 + "b" * 7 + "....", "a"),  # What trails an action
+        ("aabaaaba....", "a"),
+        ("????????....", ""),
+    ],
+)
+def test_each_performance_is_one_event(run, expected):
+    assert "".join(event.label for event in detect(run)) == expected
+
+
+def test_an_event_has_its_mean_score_and_the_middles_of_its_first_and_last_window():
+    (event,) = detect("..aaaaab....")
+    assert (event.start, event.end) == (2 * PERIOD - WINDOW // 2, 7 * PERIOD - WINDOW // 2)
+    assert event.stamp == 10 * PERIOD
+    assert event.score == pytest.approx((5 * 0.9 + 0.1) / 6)
+
+
+def test_the_rest_of_an_interrupted_action_is_no_event():
+    assert [event.label for event in detect("aaaaaaaa....bbbbbb....", muted=True)] == ["b"]
+
+
+@given(st.lists(st.tuples(st.sampled_from("ab?."), st.integers(1, 20)), max_size=8))
+def test_events_are_in_order_and_were_seen(stretches):
+    run = "".join(sign * length for sign, length in stretches)
+    events = detect(run)
+    assert [event.stamp for event in events] == sorted(event.stamp for event in events)
+    for event in events:
+        assert event.start <= event.end <= event.stamp
+        assert event.label in run[: event.stamp // PERIOD + 1]
