@@ -1,7 +1,7 @@
 # The flow node's defaults. Copy this file, change it, and launch with params_file:=.
 /**:
   ros__parameters:
-    # The PointCloud2 topic, or several with commas between. `auto` finds the sensor's.
+    # The topic of clouds or depth images, or several with commas between. `auto` finds the sensor's.
     topic: "auto"
     # A shipped model's name, or the path of a model file.
     model: "lidar-flow"
@@ -18,6 +18,8 @@
     input_timeout: 2.0
     # Configure and activate at start-up, without a lifecycle manager.
     autostart: true
+    # For depth images. `auto` takes `camera_info` beside their topic.
+    camera_info_topic: "auto"
     # Metres in one unit of the cloud: 0.001 for millimetres. (> 0)
     scale: 1.0
     # The cloud's axes when no pose is known: optical has z forward, body has x forward. (auto, optical, body)
@@ -37,17 +39,17 @@
     tf_topic: "auto"
     # A nav_msgs/Odometry topic. Its pose takes the place of the same in tf.
     odom_topic: ""
-    # Seconds that a cloud waits for its pose. (≥ 0, ≤ 5)
+    # Seconds that a cloud waits for its pose, and an image for its CameraInfo. (≥ 0, ≤ 5)
     pose_timeout: 0.2
     # Seconds of missing frames that are filled, not started afresh. (> 0, ≤ 5)
     max_gap: 0.5
     # Points nearer to the sensor are ignored, in metres. (≥ 0)
     min_range: 0.0
-    # Points farther from the sensor are ignored, in metres. (> 0, ≤ 300)
+    # Points farther from the sensor are ignored, in metres. Can change at run time. (> 0, ≤ 300)
     max_range: 300.0
-    # Low corner of the box that is kept, in metres along the cloud's axes.
+    # Low corner of the box that is kept, in metres along the cloud's axes. Can change at run time.
     crop_min: [-300.0, -300.0, -300.0]
-    # High corner of that box.
+    # High corner of that box. Can change at run time.
     crop_max: [300.0, 300.0, 300.0]
     # A cloud with fewer valid points gets no result. (≥ 1)
     min_points: 200

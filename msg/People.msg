@@ -3,3 +3,4 @@ std_msgs/Header header
 string source                         # The cloud topic
 Person[] people
 uint32[] lost                         # Tracks that have just ended
+string fixed_frame                    # Of the people's positions and velocities. Without poses it is the cloud's.

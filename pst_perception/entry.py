@@ -17,7 +17,9 @@ def _executable(module: str, *arguments: str) -> Callable[[], None]:
             import_module(module).main(*arguments)
         except ModuleNotFoundError as error:
             name = error.name or ""
-            if name in ROS_MODULES or name.endswith(("_msgs", "_srvs")):
+            if name.endswith(("_msgs", "_srvs")):
+                remedy = "It is a ROS 2 package: run `rosdep install --from-paths src --ignore-src`, and source ROS."
+            elif name in ROS_MODULES:
                 remedy = "This needs ROS 2: build the package with colcon and source install/setup.bash."
             else:
                 remedy = f"Activate the environment that has it, or {_install_advice()}"

@@ -1,6 +1,7 @@
 """Writing outputs so that neither a failed run nor --force costs a file that wasn't meant."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -32,6 +33,11 @@ def read_metadata(folder: Path) -> BagMetadata:
     except (yaml.YAMLError, KeyError, TypeError, ValueError) as error:
         raise PstError(f"{path} is damaged ({one_line(error)})") from None
     return BagMetadata(files, counts)
+
+
+def natural_order(path: Path) -> str:
+    """A key that sorts 2.png before 10.png, and 1.25.png before 1.5.png."""
+    return re.sub(r"(?<!\d\.)(?<!\d)\d+", lambda number: number[0].zfill(30), path.name)
 
 
 def model_file(name: str | None) -> Path | None:

@@ -37,12 +37,15 @@ if [ "$wanted" != "$(cat .venv/installed 2>/dev/null)" ]; then
   echo "$wanted" > .venv/installed
 fi
 
+# Asked before the workspace is sourced, which may hold our own stand-in.
+.venv/bin/python -c 'import vision_msgs' 2>/dev/null && has_vision_msgs=1
 source scripts/env.sh
 # The package is built from a folder of links: CMake refuses a source folder that holds .venv's NumPy headers.
 packages=(.workspace/src/pst_perception)
 mkdir -p "${packages[0]}"
 ln -sf "$PWD"/{CMakeLists.txt,package.xml,requirements.txt,config,launch,msg,pst_perception,scripts,test} "${packages[0]}"
 [ -e .venv/ros-wheels ] && packages+=(scripts/tf2_msgs)
+[ -z "$has_vision_msgs" ] && packages+=(scripts/vision_msgs)
 colcon --log-base .workspace/log build --paths "${packages[@]}" --symlink-install \
   --build-base .workspace/build --install-base .workspace/install \
   --cmake-args -DPython3_EXECUTABLE="$VIRTUAL_ENV/bin/python" > .workspace/build.log 2>&1 \

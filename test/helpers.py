@@ -1,10 +1,12 @@
 """Recordings and messages for the tests."""
 
+import io
 import json
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from PIL import Image
 from typer.testing import CliRunner
 
 from pst_perception.cli.main import app
@@ -110,6 +112,33 @@ def transform(parent, child, stamp, translation=(0, 0, 0), rotation=(0, 0, 0, 1)
 def odometry(parent, child, stamp, translation=(0, 0, 0), rotation=(0, 0, 0, 1)):
     pose = wire.new("geometry_msgs/PoseWithCovariance", pose=wire.pose(translation, rotation))
     return wire.new(wire.ODOMETRY, header=wire.header(stamp, parent), child_frame_id=child, pose=pose)
+
+
+def depth_image(depth, stamp=START, encoding="16UC1", padding=0):
+    """An Image of the pixels `depth`, in their own type and byte order."""
+    rows = np.pad(depth.view(np.uint8).reshape(len(depth), -1), ((0, 0), (0, padding)), constant_values=7)
+    layout = {"height": len(depth), "width": depth.shape[1], "step": rows.shape[1], "encoding": encoding}
+    big_endian = int(depth.dtype.byteorder == ">")
+    return wire.new(
+        wire.IMAGE, header=wire.header(stamp, OPTICAL), is_bigendian=big_endian, data=rows.ravel(), **layout
+    )
+
+
+def camera_info(stamp=START, **changes):
+    """That of ROOM's camera."""
+    return replace(ROOM.camera.intrinsics.to_message(stamp, OPTICAL, 240, 320), **changes)
+
+
+@cache
+def depth_frames(action="side_kick"):
+    """Millimetres (240, 320) of a simulated person in ROOM."""
+    shots = (ROOM.see(one, i) for i, one in enumerate(place(acting(action), ROOM.spot, np.pi)))
+    return [np.round(np.nan_to_num(xyz[..., 2]) * 1000).astype(np.uint16) for xyz in shots]
+
+
+def png_bytes(pixels):
+    Image.fromarray(pixels).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
 
 
 def cloud_bag(path, clouds, topics=("/points",)):

@@ -135,7 +135,7 @@ def test_an_absent_field_is_named():
 )
 def test_real_drivers_clouds(data, name, count, shape):
     bag = Bag(data / "bags" / name)
-    clouds = [Cloud.from_bytes(record.raw) for record in bag.read([bag.cloud_topic(None)])]
+    clouds = [Cloud.from_bytes(record.raw) for record in bag.read([bag.sensor_topic()])]
     assert len(clouds) == count
     xyz = clouds[0].xyz()
     if shape:

@@ -217,7 +217,7 @@ def test_fog_gives_no_person_and_hides_none(present):
 
 def test_a_real_scene_without_people_gives_nothing(data):
     bag = Bag(data / "bags/rgbd_organized.bag")
-    xyz = Cloud.from_bytes(next(bag.read([bag.cloud_topic(None)])).raw).xyz()
+    xyz = Cloud.from_bytes(next(bag.read([bag.sensor_topic()])).raw).xyz()
     assert not tracks(feed(new_stream(), stamped([xyz] * 30)))
 
 

@@ -142,11 +142,11 @@ def test_pst_run_reads_the_topic_parameter(tmp_path):
 
 def test_recorded_results_are_not_taken_for_the_sensor(tmp_path):
     clouds = stamped(cut_out()[:1])
-    assert Bag(cloud_bag(tmp_path / "all", clouds, ["/lidar", "/pst/labeled_points"])).cloud_topic(None) == "/lidar"
+    assert Bag(cloud_bag(tmp_path / "all", clouds, ["/lidar", "/pst/labeled_points"])).sensor_topic() == "/lidar"
     results = Bag(cloud_bag(tmp_path / "results", clouds, ["/pst/flow"]))
-    assert results.cloud_topic("/pst/flow") == "/pst/flow"
+    assert results.sensor_topic("/pst/flow") == "/pst/flow"
     with pytest.raises(PstError, match="only results"):
-        results.cloud_topic(None)
+        results.sensor_topic()
 
 
 def test_training_refuses_two_sensors_on_a_topic(tmp_path):

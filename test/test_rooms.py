@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pst_perception.clouds.depth import Intrinsics
+from pst_perception.clouds.camera import Intrinsics
 from pst_perception.datasets.rooms import find_rooms
 from pst_perception.errors import PstError
 from pst_perception.evaluation.people import count_found
@@ -93,7 +93,7 @@ def test_a_room_is_scored_and_its_bag_gives_the_same_people(folder, tmp_path):
     bag, (room,) = Bag(tmp_path / "bag"), find_rooms(folder)
     direct, replayed = (
         [one.center for step in steps for one in step.people]
-        for steps in (replay.feed(room.scans(), new_stream()), replay.replay(bag, bag.cloud_topic(None), new_stream()))
+        for steps in (replay.feed(room.scans(), new_stream()), replay.replay(bag, bag.sensor_topic(), new_stream()))
     )
     assert len(direct) >= 10
     np.testing.assert_allclose(replayed, direct, atol=1e-3)

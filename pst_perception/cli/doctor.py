@@ -28,6 +28,7 @@ LIBRARIES = {
     "jinja2": "jinja2",
     "tensorboard": "tensorboard",
     "trimesh": "trimesh",
+    "pypcd4": "pypcd4",
 }
 COVERAGE_FOR_NUMBA = "coverage>=7.6.1"
 

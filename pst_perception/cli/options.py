@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -18,6 +19,7 @@ from pst_perception.files import model_file, replacing
 
 if TYPE_CHECKING:
     from pst_perception.evaluation.tables import Table
+    from pst_perception.io.recording import Recording
 
 out, err = (Console(stderr=stderr, markup=False, highlight=False, emoji=False) for stderr in (False, True))
 
@@ -52,8 +54,15 @@ class Protocol(str, Enum):
 
 
 BagArgument = Annotated[Path, typer.Argument(help="A ROS 2 bag's folder, or a .mcap, .db3 or ROS 1 .bag file.")]
+RecordingArgument = Annotated[
+    Path, typer.Argument(metavar="BAG", help="A bag, or a folder of 16-bit PNGs or of .pcd, .ply or KITTI .bin files.")
+]
+RateOption = Annotated[float | None, typer.Option(help="For a folder of files: the frames a second.")]
+IntrinsicsOption = Annotated[
+    str | None, typer.Option(metavar="FX,FY,CX,CY", help="For PNGs without a camera.json, in pixels.")
+]
 ModelOption = Annotated[str | None, typer.Option(help="A shipped name or a model file.", show_default="action")]
-TopicOption = Annotated[str | None, typer.Option(help="The cloud topic, if the bag has several.")]
+TopicOption = Annotated[str | None, typer.Option(help="The topic of clouds or depth images, if the bag has several.")]
 DeviceOption = Annotated[Device, typer.Option(help="Where the network runs.")]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace outputs that exist.")]
 SplitOption = Annotated[Split, typer.Option(help="Which part of a data set.")]
@@ -85,9 +94,20 @@ def input_files(model: str | None, params_file: Path | None, assignments: list[s
     return [SHIPPED, params_file, *map(model_file, [model, *names])]
 
 
+def open_recording(path: Path, rate: float | None, intrinsics: str | None, progress: Progress) -> Recording:
+    from pst_perception.clouds.camera import Intrinsics
+    from pst_perception.io import folders
+
+    try:
+        camera = None if intrinsics is None else Intrinsics(*map(float, re.split(r"[,;\s]+", intrinsics.strip("[] "))))
+    except (TypeError, ValueError):
+        raise PstError(f"--intrinsics takes four numbers, as 525,525,319.5,239.5, and not '{intrinsics}'") from None
+    return folders.open_recording(path, rate, camera, progress)
+
+
 def progress() -> Progress:
     columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    return Progress(*columns, console=err, transient=True, disable=not err.is_terminal)
+    return Progress(*columns, console=err, transient=True, redirect_stdout=out.is_terminal, disable=not err.is_terminal)
 
 
 def show(figures: Table) -> None:

@@ -16,7 +16,7 @@ def play(
     loop: Annotated[bool, typer.Option("--loop", help="Start again at the end.")] = False,
     wait: Annotated[float, typer.Option(min=0, help="Seconds to wait at most for a subscriber to the clouds.")] = 10,
 ) -> None:
-    """Publish a bag's clouds, poses and /clock."""
+    """Publish a bag's clouds or depth images, its poses and /clock."""
     from pst_perception.io.bags import Bag
     from pst_perception.ros import player
 

@@ -11,35 +11,37 @@ from pst_perception.files import check_output, replacing
 
 
 def run(
-    bag: o.BagArgument,
+    bag: o.RecordingArgument,
     model: o.ModelOption = None,
     topic: o.TopicOption = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the results as a ROS 2 bag.")] = None,
     jsonl: Annotated[Path | None, typer.Option(help="Write one line of JSON for each result.")] = None,
+    rate: o.RateOption = None,
+    intrinsics: o.IntrinsicsOption = None,
     device: o.DeviceOption = o.Device.auto,
     params_file: o.ParamsFileOption = None,
     param: o.ParamOption = None,
     force: o.ForceOption = False,
 ) -> None:
     """Replay a bag through a model, as fast as it goes, and print what it finds."""
-    from pst_perception.clouds.wire import CLOUD
-    from pst_perception.io.bags import Bag
+    from pst_perception.clouds.wire import SENSOR_KINDS
     from pst_perception.io.replay import replay
     from pst_perception.io.results_bag import results_bag
     from pst_perception.tasks.running import Setup
 
-    source = Bag(bag)
+    progress = o.progress()
+    source = o.open_recording(bag, rate, intrinsics, progress)
     for path, other in ((output, jsonl), (jsonl, output)):
         if path:
             check_output(path, force, [source.path, other, *o.input_files(model, params_file, param)])
     parameters = o.node_parameters(params_file, param, device)
-    if topic is None and parameters.get("topic") in source.of_kind(CLOUD):
+    if topic is None and parameters.get("topic") in source.of_kind(*SENSOR_KINDS):
         topic = str(parameters["topic"])
-    topic = source.cloud_topic(topic)
+    topic = source.sensor_topic(topic)
     setup = Setup.load(model, parameters)
     stream = setup.open_stream()
     results = 0
-    with ExitStack() as stack:
+    with progress, ExitStack() as stack:
         file = jsonl and stack.enter_context(stack.enter_context(replacing(jsonl)).open("w", encoding="utf-8"))
         record = output and stack.enter_context(results_bag(output, setup.task.outputs, topic, stream))
         for step in replay(source, topic, stream):

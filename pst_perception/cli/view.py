@@ -23,12 +23,13 @@ ANIMATION = 900, 2 / 15
 
 
 def view(
-    bag: o.BagArgument,
+    bag: o.RecordingArgument,
     show: Annotated[
         Show,
         typer.Option(
-            help="A contact sheet with times; one with each person's points; an animation with the model's results; "
-            "each layer's activations for the surest result; or a t-SNE of the labelled spans' features."
+            help="A contact sheet of each person, with times; one of the whole view, with each person's points; "
+            "an animation with the model's results; each layer's activations for the surest result; or a t-SNE of "
+            "the labelled spans' features."
         ),
     ] = Show.sheet,
     output: Annotated[Path | None, typer.Option("--output", "-o", show_default="SHOW.png or animation.gif")] = None,
@@ -38,22 +39,25 @@ def view(
     model: o.ModelOption = None,
     labels: Annotated[Path | None, typer.Option(help="For tsne: a CSV file with the bag's start,end,label.")] = None,
     topic: o.TopicOption = None,
+    rate: o.RateOption = None,
+    intrinsics: o.IntrinsicsOption = None,
     device: o.DeviceOption = o.Device.auto,
     params_file: o.ParamsFileOption = None,
     param: o.ParamOption = None,
     force: o.ForceOption = False,
 ) -> None:
     """Draw a recording."""
-    from pst_perception.io.bags import Bag
     from pst_perception.io.stamps import stamp_range
     from pst_perception.pictures.recordings import Excerpt
     from pst_perception.tasks.running import Setup
 
-    source = Bag(bag)
+    progress = o.progress()
+    source = o.open_recording(bag, rate, intrinsics, progress)
     output = output or Path(f"{show.value}.{'gif' if show is Show.animation else 'png'}")
-    topic = source.cloud_topic(topic)
+    topic = source.sensor_topic(topic)
     check_output(output, force, [source.path, labels, *o.input_files(model, params_file, param)])
-    first, last = stamp_range(source, topic)
+    with progress:
+        first, last = stamp_range(source, topic)
     begin = first + start
     stop = last if end is None else min(first + end, last)
     if begin > stop:
@@ -67,5 +71,6 @@ def view(
     pictures = setup.task.pictures()
     if show.value not in pictures:
         raise PstError(f"--show {show.value} is for action models. This one has: {', '.join(pictures)}")
-    pictures[show.value](Excerpt(source, topic, setup.open_stream(), first, begin, stop, every, labels), output)
+    with progress:
+        pictures[show.value](Excerpt(source, topic, setup.open_stream(), first, begin, stop, every, labels), output)
     o.out.print(f"Wrote {output}", soft_wrap=True)

@@ -98,7 +98,7 @@ class Cloud:
         """Coordinates (N, 3) as float32, valid or not, thinned evenly to at most `limit`."""
         points = self.points
         if points.size > limit:
-            points = points.reshape(-1).take(_thinning(points.size, limit))
+            points = points.reshape(-1).take(thinning(points.size, limit))
         with np.errstate(over="ignore", invalid="ignore"):
             return np.stack([points[axis] for axis in "xyz"], dtype=np.float32).reshape(3, -1).T
 
@@ -156,7 +156,7 @@ def _layout(message: wire.Message) -> np.dtype:
 
 
 @lru_cache(4)
-def _thinning(size: int, limit: int) -> np.ndarray:
+def thinning(size: int, limit: int) -> np.ndarray:
     """One point at random from each run of points, so that no scan pattern beats against the stride."""
     step = -(-size // limit)
     return np.arange(size // step) * step + np.random.default_rng(0).integers(step, size=size // step)

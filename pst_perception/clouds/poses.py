@@ -1,5 +1,6 @@
 """A transform tree fed by tf and odometry messages, the same for nodes and bags."""
 
+import re
 from collections import ChainMap
 from threading import Lock
 
@@ -10,6 +11,7 @@ from pst_perception.clouds.transform_history import Sample, TransformHistory, is
 from pst_perception.errors import PstError
 
 BASE_FRAMES = ("base_footprint", "base_link")
+PERSON_FRAME = re.compile(r"(.*/)?person_\d+")  # Our own. They never carry a sensor, and would pile up.
 
 
 class Poses:
@@ -33,6 +35,8 @@ class Poses:
             return
         errors = []
         for one in message.transforms:
+            if PERSON_FRAME.fullmatch(one.child_frame_id):
+                continue
             try:
                 self.add(*_unpack(one, one.transform.translation, one.transform.rotation, static))
             except PstError as error:

@@ -12,6 +12,10 @@ from pst_perception.errors import PstError
 
 TYPES = get_typestore(Stores.ROS2_JAZZY)
 CLOUD = "sensor_msgs/msg/PointCloud2"
+IMAGE = "sensor_msgs/msg/Image"
+COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+SENSOR_KINDS = CLOUD, IMAGE, COMPRESSED_IMAGE
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 TF = "tf2_msgs/msg/TFMessage"
 ODOMETRY = "nav_msgs/msg/Odometry"
 SECOND = 10**9  # Stamps are integer nanoseconds.

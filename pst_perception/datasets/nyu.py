@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numba import njit
 
-from pst_perception.clouds.depth import Intrinsics
+from pst_perception.clouds.camera import Intrinsics
 from pst_perception.clouds.levelling import levelling
 from pst_perception.clouds.sampling import OPTICAL_TO_BODY
 from pst_perception.datasets.common import reading

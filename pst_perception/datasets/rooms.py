@@ -10,13 +10,15 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
+from pst_perception.clouds.camera import Intrinsics
 from pst_perception.clouds.cloud import MAX_POINTS, Cloud
-from pst_perception.clouds.depth import Intrinsics
 from pst_perception.clouds.levelling import levelling
 from pst_perception.clouds.wire import SECOND
 from pst_perception.datasets.common import Scan, reading
 from pst_perception.errors import PstError, explain
+from pst_perception.files import natural_order
 
+CAMERA_FILE = "camera.json"
 FRAME_ID = "camera_depth_optical_frame"
 START, PAUSE = 1000 * SECOND, 60 * SECOND  # The first stamp, and the time between two rooms
 
@@ -29,6 +31,10 @@ class RoomCamera(BaseModel):
     width: int = Field(gt=0)
     height: int = Field(gt=0)
     rate: float = Field(gt=0, le=1000)
+
+    @property
+    def intrinsics(self) -> Intrinsics:
+        return Intrinsics(self.fx, self.fy, self.cx, self.cy)
 
 
 @dataclass(frozen=True)
@@ -43,13 +49,15 @@ class Room:
     def stamp(self, frame: int) -> int:
         return self.start + round(frame * SECOND / self.camera.rate)
 
-    def scans(self) -> Iterator[Scan]:
+    @property
+    def frame_id(self) -> str:
         """A camera with poses has a frame of its own, as tf would link another room's to them too."""
-        camera = self.camera
-        frame_id = FRAME_ID if self.poses is None else f"moving_{FRAME_ID}"
-        intrinsics = Intrinsics(camera.fx, camera.fy, camera.cx, camera.cy)
+        return FRAME_ID if self.poses is None else f"moving_{FRAME_ID}"
+
+    def scans(self) -> Iterator[Scan]:
         for frame, path in enumerate(self.images):
-            cloud = Cloud.from_xyz(intrinsics.back_project(_depth(path, camera)), self.stamp(frame), frame_id)
+            xyz = self.camera.intrinsics.back_project(_depth(path, self.camera))
+            cloud = Cloud.from_xyz(xyz, self.stamp(frame), self.frame_id)
             yield Scan(cloud, None if self.poses is None else self.poses[frame])
 
 
@@ -66,18 +74,22 @@ def find_rooms(folder: Path) -> list[Room]:
 
 
 def _folders(folder: Path) -> list[Path]:
-    return [path.parent for path in sorted(folder.glob("camera.json")) or sorted(folder.glob("*/camera.json"))]
+    return [path.parent for path in sorted(folder.glob(CAMERA_FILE)) or sorted(folder.glob(f"*/{CAMERA_FILE}"))]
+
+
+def read_camera(path: Path) -> RoomCamera:
+    with reading(path, "description of a camera"):
+        try:
+            return RoomCamera.model_validate_json(path.read_text(encoding="utf-8-sig"))
+        except ValidationError as error:
+            raise PstError(f"{path}: {explain(error)}") from None
 
 
 def _room(folder: Path, start: int) -> Room:
-    with reading(folder / "camera.json", "description of a camera"):
-        try:
-            camera = RoomCamera.model_validate_json((folder / "camera.json").read_text(encoding="utf-8-sig"))
-        except ValidationError as error:
-            raise PstError(f"{folder / 'camera.json'}: {explain(error)}") from None
+    camera = read_camera(folder / CAMERA_FILE)
     if camera.width * camera.height > MAX_POINTS:
         raise PstError(f"{folder}'s images are past the limit of {MAX_POINTS:,} pixels")
-    images = sorted((folder / "depth").glob("[!.]*.png"), key=lambda path: (len(path.name), path.name))
+    images = sorted((folder / "depth").glob("[!.]*.png"), key=natural_order)
     if not images:
         raise PstError(f"{folder} has no depth/*.png")
     return Room(folder, start, camera, images, _people(folder / "people.csv", len(images)), _poses(folder, len(images)))

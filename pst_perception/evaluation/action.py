@@ -77,7 +77,7 @@ def score_actions(stream: ModelStream[Step], data: ScoringData) -> Score:
     spans: list[Span] = []
     if bag := data.bag:
         data.refuse_scene()
-        topic = bag.cloud_topic(data.topic)
+        topic = bag.sensor_topic(data.topic)
         spans = respell(bag_spans([bag], topic, [data.labels] if data.labels else [])[0], classes + BACKGROUND)
         check_labels(spans, classes)
         steps = replay(bag, topic, stream)

@@ -46,7 +46,7 @@ class ScoringData:
         """None for a data set."""
         if self.has_rooms or datasets.has_videos(self.path) or datasets.has_drives(self.path):
             return None
-        return Bag(self.path)
+        return Bag(self.path, self.progress)
 
     def refuse_labels(self) -> None:
         if self.labels:
@@ -63,7 +63,7 @@ class ScoringData:
         self.refuse_labels()
         self.refuse_scene()
         if self.bag:
-            return bag_classes(self.bag), replay(self.bag, self.bag.cloud_topic(self.topic), stream)
+            return bag_classes(self.bag), replay(self.bag, self.bag.sensor_topic(self.topic), stream)
         names, drives = datasets.find_drives(self.path, self.split, stream.model.info.classes, flow)
         scans = (scan for drive in drives for scan in drive.scans())
         return names, feed(self.progress.track(scans, description="Scans"), stream)

@@ -1,7 +1,6 @@
 """Reading ROS 1 and ROS 2 bags without ROS, one message at a time, and writing ROS 2 bags."""
 
 import logging
-import re
 import shutil
 import sqlite3
 from collections import Counter
@@ -9,19 +8,19 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import zstandard
+from rich.progress import Progress
 from rosbags import rosbag2
 from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 from rosbags.serde import SerdeError
 
 from pst_perception.clouds import wire
-from pst_perception.clouds.topics import sensor_topics
 from pst_perception.errors import PstError, one_line
-from pst_perception.files import METADATA_FILE, read_metadata, replacing
+from pst_perception.files import METADATA_FILE, natural_order, read_metadata, replacing
 from pst_perception.io.bag_file import BagFile, Stored
 from pst_perception.io.mcap_file import McapFile
+from pst_perception.io.recording import Record, Recording
 from pst_perception.io.ros1_file import Ros1File
 from pst_perception.io.sqlite_file import SqliteFile
 
@@ -34,13 +33,6 @@ FORMATS: dict[str, tuple[Callable[[Path], BagFile], str]] = {
 }
 COMPRESSED = ".zstd"
 log = logging.getLogger(__name__)
-
-
-class Record(NamedTuple):
-    topic: str
-    kind: str
-    time: int  # When it was recorded, in nanoseconds
-    raw: bytes | memoryview  # In ROS 2's serialisation
 
 
 def _kind(name: str) -> str:
@@ -104,20 +96,21 @@ def _splits_in(folder: Path) -> list[Path]:
     """A folder's MCAP and SQLite files by number. A file that is also there compressed counts once."""
     files = [file for file in folder.iterdir() if _suffix(file) in (".mcap", ".db3") and file.is_file()]
     files = [file for file in files if file.suffix != COMPRESSED or file.with_suffix("") not in files]
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), file.name))
+    return sorted(files, key=natural_order)
 
 
-class Bag:
+def holds_bag(path: Path) -> bool:
+    return path.is_file() or (path.is_dir() and bool(_splits_in(path)))
+
+
+class Bag(Recording):
     """Each file is read by itself. metadata.yaml only says which belong to the bag, and how much they should hold."""
 
-    def __init__(self, path: str | Path) -> None:
-        path = Path(path)
-        if not path.exists():
-            raise PstError(f"{path} doesn't exist")
-        self.path = path.parent if path.name == METADATA_FILE else path
-        self.topics: dict[str, str] = {}
+    def __init__(self, path: str | Path, progress: Progress | None = None) -> None:
+        super().__init__(Path(path), progress)
+        if self.path.name == METADATA_FILE:
+            self.path = self.path.parent
         self._files: dict[Path, set[str]] = {}  # With their topics
-        self._message_counts = Counter[str]()
         self._warnings: set[str] = set()
         errors = []
         in_files = Counter[str]()
@@ -134,28 +127,9 @@ class Bag:
             raise errors[0]
         for problem in errors:
             self._warn(f"Left out: {problem}")
-        self._message_counts |= in_files
+        self.message_counts |= in_files
 
-    def of_kind(self, *kinds: str) -> list[str]:
-        return sorted(topic for topic, kind in self.topics.items() if kind in kinds)
-
-    def cloud_topic(self, wanted: str | None) -> str:
-        """The topic that was asked for, or else the only sensor's. Our own outputs are read only if asked for."""
-        clouds = self.of_kind(wire.CLOUD)
-        if not clouds:
-            raise PstError(f"{self.path} has no PointCloud2 topic. It has: {', '.join(self.topics) or 'nothing'}")
-        sensors = sensor_topics(self.topics)
-        if wanted is None and len(sensors) == 1:
-            return sensors[0]
-        for topic in clouds:
-            if wanted and topic.lstrip("/") == wanted.lstrip("/"):
-                return topic
-        if not sensors:
-            raise PstError(f"{self.path} has no sensor's clouds, only results. Give the bag that they were made from.")
-        problem = f"no cloud topic '{wanted}'" if wanted else "several cloud topics"
-        raise PstError(f"{self.path} has {problem}. Choose with --topic: {', '.join(sensors)}")
-
-    def read(self, topics: Collection[str]) -> Iterator[Record]:
+    def _read(self, topics: Collection[str]) -> Iterator[Record]:
         """The messages of `topics` that are whole. Warnings name the damaged files, and say how much is lost."""
         counts = Counter[str]()
         for file, own_topics in self._files.items():
@@ -170,7 +144,7 @@ class Bag:
             except PstError as error:
                 self._warn(f"Left out: {error}")
         for topic in topics:
-            expected = self._message_counts[topic]
+            expected = self.message_counts[topic]
             if counts[topic] < expected:
                 self._warn(f"{self.path}: {expected - counts[topic]} of the {expected} messages on {topic} are lost.")
 
@@ -185,7 +159,7 @@ class Bag:
         if not (self.path / METADATA_FILE).exists():
             return files
         try:
-            listed, self._message_counts = read_metadata(self.path)
+            listed, self.message_counts = read_metadata(self.path)
         except PstError as error:
             self._warn(f"{error}, so all files in its folder are read.")
             return files

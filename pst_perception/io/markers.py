@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+from scipy.spatial.transform import Rotation
+
 from pst_perception.clouds import wire
 from pst_perception.clouds.wire import Message, new
 from pst_perception.io.colours import GREY, colour
@@ -10,10 +13,15 @@ from pst_perception.people.person import Person
 from pst_perception.stream.results import Step
 
 MARKERS = "visualization_msgs/msg/MarkerArray"
-SHAPES = {"box": 1, "label": 9}  # Each part's type of visualization_msgs/Marker
+SHAPES = {"box": 1, "label": 9, "points": 8, "heading": 0}  # Each part's type of visualization_msgs/Marker
 DELETE = 2
 LABEL_HEIGHT_M = 0.18
 LABEL_LIFT_M = 0.15
+SHOWN_POINTS = 400  # Of each person, at most
+POINT_SIZE_M = 0.025
+ARROW_M = 0.04, 0.1, 0.12  # Its shaft's width, and its head's width and length
+MIN_WALKING_SPEED = 0.3  # In m/s. Who is slower has no heading.
+Fields = dict[str, object]
 
 
 def markers(step: Step, source: str, classes: Sequence[str]) -> Message:
@@ -21,27 +29,49 @@ def markers(step: Step, source: str, classes: Sequence[str]) -> Message:
     shown = [
         _marker(step, source, part, person.track, **fields)
         for person in step.people
-        for part, fields in _parts(person, step, labels.get(person.track, "..."), classes).items()
+        for part, fields in _parts(person, step.up, labels.get(person.track, "..."), classes).items()
     ]
     deleted = [_marker(step, source, part, track, action=DELETE) for track in step.lost for part in SHAPES]
     return new(MARKERS, markers=shown + deleted)
 
 
-def _parts(person: Person, step: Step, label: str, classes: Sequence[str]) -> dict[str, dict[str, object]]:
+def _parts(person: Person, up: np.ndarray, label: str, classes: Sequence[str]) -> dict[str, Fields]:
+    """The box and the label have the action's colour; the points and the heading have the track's."""
     rgb = colour(classes.index(label)) if label in classes else GREY
-    above = person.center + step.up * (abs(step.up) @ person.size / 2 + LABEL_LIFT_M)
+    pose, size = person.upright_box()
+    centre = pose[:3, 3]
+    points = person.cloud_points[:: len(person.points) // SHOWN_POINTS + 1]
     return {
         "box": {
-            "pose": wire.pose(person.center),
-            "scale": wire.vector(person.size.clip(0.01)),
+            "pose": wire.pose(centre, Rotation.from_matrix(pose[:3, :3]).as_quat()),
+            "scale": wire.vector(size.clip(0.01)),
             "color": rgba(rgb, 0.25),
         },
         "label": {
-            "pose": wire.pose(above),
+            "pose": wire.pose(centre + up * (size[2] / 2 + LABEL_LIFT_M)),
             "scale": wire.vector((0, 0, LABEL_HEIGHT_M)),
             "color": rgba(rgb),
             "text": f"{person.track}:{label}",
         },
+        "points": _shape(points, (POINT_SIZE_M, POINT_SIZE_M, 0), person.track),
+        "heading": _heading(person, centre, up),
+    }
+
+
+def _heading(person: Person, centre: np.ndarray, up: np.ndarray) -> Fields:
+    """An arrow to where the person will be in a second."""
+    level_velocity = person.velocity - up * (up @ person.velocity)
+    if np.linalg.norm(level_velocity) < MIN_WALKING_SPEED:
+        return {"action": DELETE}
+    return _shape(np.stack([centre, centre + level_velocity]), ARROW_M, person.track)
+
+
+def _shape(points: np.ndarray, scale: tuple[float, float, float], track: int) -> Fields:
+    return {
+        "pose": wire.pose((0, 0, 0)),
+        "points": [wire.point(point) for point in points.tolist()],
+        "scale": wire.vector(scale),
+        "color": rgba(colour(track)),
     }
 
 

@@ -14,8 +14,9 @@ from pst_perception.io.labels import Span
 from pst_perception.people.person import Person
 from pst_perception.stream.results import Event, Prediction, Step
 
-for _path in sorted(Path(__file__).with_name("definitions").glob("*.msg")):
-    wire.TYPES.register(get_types_from_msg(_path.read_text(encoding="utf-8"), f"pst_perception/msg/{_path.stem}"))
+for _package, _folder in (("pst_perception", "definitions"), ("vision_msgs", "vision_msgs")):
+    for _path in sorted(Path(__file__).with_name(_folder).glob("*.msg")):
+        wire.TYPES.register(get_types_from_msg(_path.read_text(encoding="utf-8"), f"{_package}/msg/{_path.stem}"))
 
 EVENT = "pst_perception/msg/ActionEvent"
 PREDICTION = "pst_perception/msg/ActionPrediction"
@@ -82,8 +83,20 @@ def people(step: Step, source: str) -> Message:
         PEOPLE,
         header=wire.header(step.stamp, step.frame_id),
         source=source,
-        people=[new("pst_perception/Person", **_box_fields(one)) for one in step.people],
+        people=[_person(one, step.to_fixed) for one in step.people],
         lost=np.array(step.lost, np.uint32),
+        fixed_frame=step.fixed_frame,
+    )
+
+
+def _person(person: Person, to_fixed: np.ndarray) -> Message:
+    rotation = to_fixed[:3, :3]
+    return new(
+        "pst_perception/Person",
+        confidence=person.confidence,
+        position=wire.point(rotation @ person.center + to_fixed[:3, 3]),
+        velocity=wire.vector(rotation @ person.velocity),
+        **_box_fields(person),
     )
 
 

@@ -8,9 +8,10 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from pst_perception.clouds.cloud import FLOW, NO_LABEL, Cloud, pack_colours
-from pst_perception.clouds.wire import CLOUD, Message
+from pst_perception.clouds.wire import CLOUD, TF, Message
 from pst_perception.io import messages
 from pst_perception.io.colours import GREY, colour
+from pst_perception.io.detections import DETECTIONS, detections, people_points, person_frames
 from pst_perception.io.markers import MARKERS, markers
 from pst_perception.stream.activations import activations
 from pst_perception.stream.model import AnyModel
@@ -25,15 +26,20 @@ class Origin(NamedTuple):
 
     topic: str
     model: AnyModel
+    namespace: str = "/pst"  # The node's
+    tf_topic: str = "/tf"  # Of the sensor's robot
 
 
 @dataclass(frozen=True)
 class Output(Generic[Result]):
-    topic: str  # In the node's namespace
+    topic: str  # In the node's namespace, except for tf
     kind: str
     build: Callable[[Result, Origin], Iterator[Message]]
     switch: str = ""  # The parameter that must be set for it to exist
     in_bags: bool = True
+
+    def full_topic(self, origin: Origin) -> str:
+        return origin.tf_topic if self.kind == TF else f"{origin.namespace.rstrip('/')}/{self.topic}"
 
     def is_on(self, settings: InputSettings) -> bool:
         return not self.switch or bool(getattr(settings, self.switch))
@@ -51,6 +57,18 @@ def _events(step: Step, origin: Origin) -> Iterator[Message]:
 
 def _people(step: Step, origin: Origin) -> Iterator[Message]:
     yield messages.people(step, origin.topic)
+
+
+def _detections(step: Step, origin: Origin) -> Iterator[Message]:
+    yield detections(step)
+
+
+def _people_points(step: Step, origin: Origin) -> Iterator[Message]:
+    yield people_points(step)
+
+
+def _person_frames(step: Step, origin: Origin) -> Iterator[Message]:
+    return person_frames(step, origin.namespace)
 
 
 def _markers(step: Step, origin: Origin) -> Iterator[Message]:
@@ -98,6 +116,9 @@ ACTION_OUTPUTS = (
     Output("action", messages.PREDICTION, _predictions),
     Output("action_event", messages.EVENT, _events),
     Output("people", messages.PEOPLE, _people),
+    Output("detections", DETECTIONS, _detections),
+    Output("people_points", CLOUD, _people_points),
+    Output("tf", TF, _person_frames, switch="publish_tf"),
     Output("markers", MARKERS, _markers),
     Output("activations", CLOUD, _activations, in_bags=False),
 )

@@ -9,17 +9,18 @@ from pst_perception.clouds.topics import absolute, choose_tf
 from pst_perception.datasets.common import Scan
 from pst_perception.errors import PstError
 from pst_perception.io import messages
-from pst_perception.io.bags import Bag
+from pst_perception.io.recording import Recording
 from pst_perception.stream.base import Result, Stream
 from pst_perception.stream.intake import Frame
 from pst_perception.stream.sensors import Sensors
 
 
-def replay(bag: Bag, topic: str, stream: Stream[Result]) -> Iterator[Result]:
+def replay(bag: Recording, topic: str, stream: Stream[Result]) -> Iterator[Result]:
     settings = stream.settings
     health = stream.health
     sensors = Sensors(stream)
     static = _pose_topics(bag, topic, stream)
+    source = stream.intake.source = bag.source(topic, settings.camera_info_topic)
 
     def process(frame: Frame) -> list[Result]:
         with health.timing("total"):
@@ -29,17 +30,19 @@ def replay(bag: Bag, topic: str, stream: Stream[Result]) -> Iterator[Result]:
         return results
 
     waiting: deque[Frame] = deque()
-    for record in bag.read([topic, *static]):
+    for record in bag.read([topic, *static, *bag.camera_info_topics(source)]):
         while waiting and abs(record.time - waiting[0].arrival) > settings.pose_timeout * wire.SECOND:
             yield from process(waiting.popleft())
-        if record.topic != topic:
+        if record.kind == wire.CAMERA_INFO:
+            source.add_camera_info(record.raw)
+        elif record.topic != topic:
             try:
                 stream.poses.add_message(record.raw, record.kind, static[record.topic])
             except PstError as error:
                 health.say(f"Ignored: {error}")
         elif frame := stream.intake.admit(record.raw, record.time):
             waiting.append(frame)
-        while waiting and stream.intake.find_pose(waiting[0]):
+        while waiting and stream.intake.is_ready(waiting[0]):
             yield from process(waiting.popleft())
     for frame in waiting:
         yield from process(frame)
@@ -48,7 +51,7 @@ def replay(bag: Bag, topic: str, stream: Stream[Result]) -> Iterator[Result]:
         raise PstError(f"no cloud on {topic} could be used: {_why_unusable(stream)}")
 
 
-def _pose_topics(bag: Bag, topic: str, stream: Stream[Result]) -> dict[str, bool]:
+def _pose_topics(bag: Recording, topic: str, stream: Stream[Result]) -> dict[str, bool]:
     """The topics that the poses of `topic` come from, and whether each is static. The stream is told what to expect."""
     settings = stream.settings
     if settings.fixed_frame == "none":

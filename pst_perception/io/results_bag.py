@@ -12,8 +12,7 @@ from pst_perception.io.outputs import Origin, Output
 from pst_perception.stream.base import ModelStream
 from pst_perception.stream.results import Stamped
 
-NAMESPACE = "/pst"
-LABEL_INFO_TOPIC = f"{NAMESPACE}/label_info"
+LABEL_INFO_TOPIC = "/pst/label_info"
 Result = TypeVar("Result", bound=Stamped)
 
 
@@ -23,6 +22,7 @@ def results_bag(
 ) -> Iterator[Callable[[Result], None]]:
     """Yield the function that takes each result of the sensor's `topic`."""
     model = stream.model
+    origin = Origin(topic, model)
     recorded = [output for output in outputs if output.in_bags and output.is_on(stream.settings)]
     reported: int | None = None  # The time of the last diagnostics
 
@@ -33,8 +33,8 @@ def results_bag(
             write(LABEL_INFO_TOPIC, time, messages.label_info(model.name, model.info.classes))
             reported = time
         for output in recorded:
-            for message in output.build(step, Origin(topic, model)):
-                write(f"{NAMESPACE}/{output.topic}", time, message)
+            for message in output.build(step, origin):
+                write(output.full_topic(origin), time, message)
         if (seconds := abs(time - reported) / SECOND) >= 1:
             reports = {topic: stream.health.report(seconds)}
             write("/diagnostics", time, messages.diagnostics(time, model.device.type, reports))

@@ -1,14 +1,12 @@
 """When a bag's clouds were taken, whatever a few stray stamps say."""
 
 import logging
-from contextlib import suppress
 
 import numpy as np
 
-from pst_perception.clouds.cloud import Cloud
 from pst_perception.clouds.wire import SECOND
 from pst_perception.errors import PstError
-from pst_perception.io.bags import Bag
+from pst_perception.io.recording import Recording
 
 MAX_STEP_S = 1.0  # A longer step between two stamps ends a run of clouds,
 MAX_STEP_PERIODS = 5  # unless the sensor is so slow that it is no more than this many of its periods.
@@ -19,14 +17,18 @@ MAX_PAUSE_STEPS = 10  # and it is within this many longest steps of a steady run
 log = logging.getLogger(__name__)
 
 
-def cloud_stamps(bag: Bag, topic: str) -> np.ndarray:
+def cloud_stamps(bag: Recording, topic: str) -> np.ndarray:
     """The clouds' stamps in seconds and in the bag's order, without stray ones."""
     times = []
+    source = bag.source(topic)
+    problem = "it has no messages"
     for record in bag.read([topic]):
-        with suppress(PstError):  # A replay will count it.
-            times.append(((Cloud.from_bytes(record.raw).stamp or record.time) / SECOND, record.time / SECOND))
+        try:
+            times.append(((source.decode(record.raw).stamp or record.time) / SECOND, record.time / SECOND))
+        except PstError as error:  # A replay will count it.
+            problem = str(error)
     if not times:
-        raise PstError(f"{bag.path} has no usable cloud on {topic}")
+        raise PstError(f"{bag.path} has no usable cloud on {topic}: {problem}")
     stamps, record_times = np.array(times).T
     stray = find_stray(stamps, record_times)
     if stray.any():
@@ -39,7 +41,7 @@ def cloud_stamps(bag: Bag, topic: str) -> np.ndarray:
     return stamps[~stray]
 
 
-def stamp_range(bag: Bag, topic: str) -> tuple[float, float]:
+def stamp_range(bag: Recording, topic: str) -> tuple[float, float]:
     """The first and the last of the clouds' stamps, in seconds."""
     stamps = cloud_stamps(bag, topic)
     return float(stamps.min()), float(stamps.max())

@@ -8,12 +8,12 @@ import numpy as np
 from pst_perception.clouds import wire
 from pst_perception.errors import PstError
 from pst_perception.io import messages
-from pst_perception.io.bags import Bag
 from pst_perception.io.labels import SAME_READING_S, SLACK, Span, fit_spans, read_labels
+from pst_perception.io.recording import Recording
 from pst_perception.io.stamps import cloud_stamps
 
 
-def bag_spans(bags: Sequence[Bag], topic: str | None, labels: Sequence[Path]) -> list[list[Span]]:
+def bag_spans(bags: Sequence[Recording], topic: str | None, labels: Sequence[Path]) -> list[list[Span]]:
     """Each bag's actions: from a labels file of its own, from one for all bags, or else from its truth topic."""
     if not labels:
         for bag in bags:
@@ -23,7 +23,7 @@ def bag_spans(bags: Sequence[Bag], topic: str | None, labels: Sequence[Path]) ->
     if len(labels) not in (1, len(bags)):
         raise PstError(f"there are {len(labels)} labels files for {len(bags)} bags. Give one for each, in order.")
     files = [read_labels(path) for path in labels]
-    stamps = [cloud_stamps(bag, bag.cloud_topic(topic)) for bag in bags]
+    stamps = [cloud_stamps(bag, bag.sensor_topic(topic)) for bag in bags]
     ranges = [(float(own.min()), float(own.max())) for own in stamps]
     if len(files) == len(bags):
         placed = [fit_spans(spans, *limits) for spans, limits in zip(files, ranges, strict=True)]
@@ -35,7 +35,7 @@ def bag_spans(bags: Sequence[Bag], topic: str | None, labels: Sequence[Path]) ->
     return placed
 
 
-def _check_recorded_once(span: Span, stamps: np.ndarray, bag: Bag) -> None:
+def _check_recorded_once(span: Span, stamps: np.ndarray, bag: Recording) -> None:
     """After a jump of the sensor's clock, a time within the bag's range may have no cloud, or two."""
     near = stamps[(span.start - SLACK <= stamps) & (stamps <= span.end + SLACK)]
     if not len(near):
@@ -74,7 +74,7 @@ def _share_out(spans: list[Span], ranges: list[tuple[float, float]]) -> list[lis
     return shared
 
 
-def bag_classes(bag: Bag) -> tuple[str, ...]:
+def bag_classes(bag: Recording) -> tuple[str, ...]:
     """The names of the numbers in its clouds' `label` field, if the bag has them."""
     records = bag.read([messages.TRUTH_CLASSES]) if messages.TRUTH_CLASSES in bag.topics else ()
     return next((tuple(wire.decode(record.raw, messages.LABEL_INFO).classes) for record in records), ())

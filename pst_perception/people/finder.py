@@ -9,7 +9,7 @@ import numpy as np
 from pst_perception.people.detector import Detector
 from pst_perception.people.grouping import Detection
 from pst_perception.people.person import Normaliser, Person
-from pst_perception.people.tracker import Sighting, Tracker
+from pst_perception.people.tracker import Sighting, Track, Tracker
 from pst_perception.people.upright import Upright
 
 
@@ -51,8 +51,9 @@ class PeopleFinder:
         ]
         seen = self.tracker.update(sightings, time)
         self.normalisers = {number: self.normalisers.get(number) or Normaliser(number) for number in self.followed}
+        velocities = {track.number: track.velocity for track in self.tracker.tracks}
         return [
-            self.normalisers[number].normalise(own[i], pose, self.level, detections[i].confidence)
+            self.normalisers[number].normalise(own[i], pose, self.level, detections[i].confidence, velocities[number])
             for number, i in sorted(seen.items())
         ]
 
@@ -72,6 +73,7 @@ class WholeCloud:
         self.ids = ids
         self.level = np.eye(3)
         self.normaliser: Normaliser | None = None
+        self.track: Track | None = None
 
     @property
     def followed(self) -> list[int]:
@@ -81,7 +83,10 @@ class WholeCloud:
         if len(points) < self.min_points:
             return []
         self.normaliser = self.normaliser or Normaliser(next(self.ids))
-        return [self.normaliser.normalise(points, pose, self.level, 1.0)]
+        centre = pose[:3, :3] @ points.mean(0) + pose[:3, 3]
+        self.track = self.track or Track(centre, time, 0.0)
+        self.track.correct(Sighting(centre, 1.0, True), time)
+        return [self.normaliser.normalise(points, pose, self.level, 1.0, self.track.velocity)]
 
 
 def longest_extent(points: np.ndarray) -> float:

@@ -18,10 +18,18 @@ class Person:
     points: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # (N, 3), in the network's axes
     to_cloud: np.ndarray = field(default_factory=lambda: np.eye(4))  # From those axes to the cloud's
     confidence: float = 1.0  # The detector's
+    velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))  # In m/s; with poses, over the ground
 
     @property
     def cloud_points(self) -> np.ndarray:
         return self.points @ self.to_cloud[:3, :3].T + self.to_cloud[:3, 3]
+
+    def upright_box(self) -> tuple[np.ndarray, np.ndarray]:
+        """The pose (4, 4) in the cloud's frame, and the size, of a box with z up and x along the line of sight."""
+        low, high = _box(self.points.T)
+        pose = self.to_cloud.copy()
+        pose[:3, 3] += pose[:3, :3] @ (low + high) / 2
+        return pose, high - low
 
     def moved(self, shift: np.ndarray) -> "Person":
         """In a frame in which everything lies at `shift` (3,) more."""
@@ -42,8 +50,13 @@ class Normaliser:
         self._centre: np.ndarray | None = None  # In the fixed frame
         self._path = np.zeros(3)
 
-    def normalise(self, points: np.ndarray, pose: np.ndarray, level: np.ndarray, confidence: float) -> Person:
-        """`points` lie about the sensor, which has `pose` in a fixed frame. `level` turns that frame upright."""
+    def normalise(
+        self, points: np.ndarray, pose: np.ndarray, level: np.ndarray, confidence: float, velocity: np.ndarray
+    ) -> Person:
+        """`points` lie about the sensor, which has `pose` in a fixed frame. `level` turns that frame upright.
+
+        The `velocity` is along that frame's axes.
+        """
         planar = points.T.copy()
         rotation = pose[:3, :3]
         sensor = pose[:3, 3]
@@ -62,7 +75,8 @@ class Normaliser:
         matrix = to_network.astype(np.float32)
         moved = (matrix[:3, :3] @ planar + matrix[:3, 3:]).T
         low, high = _box(planar)
-        return Person(self.track, (low + high) / 2, high - low, moved, np.linalg.inv(to_network), confidence)
+        to_cloud = np.linalg.inv(to_network)
+        return Person(self.track, (low + high) / 2, high - low, moved, to_cloud, confidence, velocity @ rotation)
 
 
 def _box(planar: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

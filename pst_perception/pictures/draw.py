@@ -1,7 +1,7 @@
 """Clouds as images, and images as files. Points have x ahead, y left and z up."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,14 +9,16 @@ import numpy as np
 from matplotlib import colormaps, rcParams
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch, Rectangle
+from matplotlib.patches import Rectangle
 from PIL import Image
 
 from pst_perception.errors import PstError
 from pst_perception.files import replacing
-from pst_perception.io.colours import GREY, colour
+from pst_perception.io.colours import colour
 
 rcParams["text.parse_math"] = False  # Class names stay text.
+CLOSE_UP_M = 2.5, 1.9  # Its height and width: room for raised and outstretched arms
+BODY_AREA_M2 = 0.6  # As a camera sees it
 
 
 def _paint(
@@ -72,41 +74,30 @@ class FrontView:
         return _paint(self.project(points[ahead]), -points[ahead, 0], colours[ahead], shape, 1 + self.width // 200)
 
 
+def close_up(scene: np.ndarray, person: np.ndarray, width: int) -> np.ndarray:
+    """A portrait of the `person`'s points, always at one scale, before the `scene` in pale grey."""
+    centre = (person.min(0) + person.max(0)) / 2
+    ahead = centre / np.linalg.norm(centre)
+    left = np.cross([0, 0, 1], ahead) + np.array([0, 1e-9, 0])
+    left /= np.linalg.norm(left)
+    points = np.concatenate([scene, 0.98 * person]) @ np.stack([ahead, left, np.cross(ahead, left)], 1)
+    distance = np.linalg.norm(centre)
+    behind = points[:, 0] - distance
+    pale = np.outer(np.interp(behind[: len(scene)], (-1, 3), (0.75, 0.97)), np.ones(3))
+    own = colormaps["magma"](np.interp(behind[len(scene) :], (-0.7, 0.3), (0.9, 0.15)))[:, :3]
+    shape = round(width * CLOSE_UP_M[0] / CLOSE_UP_M[1]), width
+    pixels_a_metre = width / CLOSE_UP_M[1]
+    pixels = -points[:, 1:] / points[:, :1].clip(0.1) * distance * pixels_a_metre + np.array(shape[::-1]) / 2
+    dot = int(np.clip(1 + 1.3 * np.sqrt(BODY_AREA_M2 / len(person)) * pixels_a_metre, 2, 6))
+    seen = points[:, 0] > 0.1
+    return _paint(pixels[seen], -points[seen, 0], np.concatenate([pale, own])[seen], shape, dot)
+
+
 def top_view(points: np.ndarray, colours: np.ndarray, reach: float, width: int = 500) -> np.ndarray:
     """From above, with x to the right and `reach` metres on each side."""
     seen = np.isfinite(points).all(1)
     pixels = (points[seen, :2] * [1, -1] / reach + 1) * width / 2
-    return _paint(pixels, points[seen, 2], colours[seen], (width, width), 2)
-
-
-def height_colours(points: np.ndarray) -> np.ndarray:
-    heights = np.nan_to_num(points[:, 2])
-    return colormaps["viridis"](np.interp(heights, np.quantile(heights, [0.02, 0.99]), (0, 1)))
-
-
-def label_colours(labels: np.ndarray, classes: int) -> np.ndarray:
-    return np.array([*map(colour, range(classes)), GREY]).take(labels, 0, mode="clip")
-
-
-def flow_colours(flow: np.ndarray) -> np.ndarray:
-    """The hue is the direction, and 1.5 m a frame is full colour."""
-    x, y, _ = np.nan_to_num(flow).T
-    strength = (np.hypot(x, y) / 1.5).clip(0, 1)[:, None]
-    return colormaps["hsv"](np.arctan2(y, x) / (2 * np.pi) % 1)[:, :3] * strength + 0.55 * (1 - strength)
-
-
-def panels(images: dict[str, np.ndarray], classes: Sequence[str] = (), title: str = "") -> Figure:
-    figure = Figure((3.6 * len(images), 4.4), layout="constrained")
-    for axes, (name, image) in zip(figure.subplots(1, len(images), squeeze=False)[0], images.items(), strict=True):
-        axes.imshow(image)
-        axes.set(title=name, xticks=[], yticks=[])
-    if classes:
-        keys = [Patch(color=colour(index)) for index in range(len(classes))]
-        figure.legend(
-            keys, classes, loc="outside lower center", ncols=min(len(classes), 2 * len(images) + 1), frameon=False
-        )
-    figure.suptitle(title)
-    return figure
+    return _paint(pixels, points[seen, 2], colours[seen], (width, width), 1 + width // 400)
 
 
 def annotated(image: np.ndarray, title: str, boxes: Iterable[tuple[np.ndarray, str]]) -> Figure:

@@ -1,8 +1,8 @@
 """A bag as contact sheets, and as an animation with its results."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,16 +11,17 @@ from matplotlib.figure import Figure
 
 from pst_perception.clouds.wire import SECOND
 from pst_perception.errors import PstError
-from pst_perception.io.bags import Bag
+from pst_perception.io.recording import Recording
 from pst_perception.io.replay import replay
 from pst_perception.pictures import draw
+from pst_perception.pictures.sheets import Tile, sheet
 from pst_perception.stream.intake import Reading
 from pst_perception.stream.reading import ReadingStream
 from pst_perception.stream.results import Stamped, Step
 from pst_perception.stream.tasks import AnyStream
 
-SHEET_INCHES = 15
-CAPTION_INCHES = 0.24
+CLOSE_UP_PIXELS = 200  # Across
+MAX_CLOSE_UPS = 4  # At one time, nearest first
 SHOT_POINTS = 80_000
 PAST_THE_END = 3  # Results in a row. One alone may have a stray stamp.
 ROUNDING_S = 1e-3  # Of stamps
@@ -45,7 +46,7 @@ class Shot(NamedTuple):
 class Excerpt:
     """The part of a recording that is to be drawn. Times are stamps in seconds."""
 
-    bag: Bag
+    bag: Recording
     topic: str
     stream: AnyStream
     first: float  # Of the whole recording
@@ -89,43 +90,35 @@ def _between(results: Iterable[Result], start: float, end: float) -> Iterator[Re
 
 
 def save_contact_sheet(excerpt: Excerpt, path: Path) -> None:
-    tiles = []
+    """Each track's close-ups in turn, and then the whole view at the times when no one was seen."""
+    tiles: defaultdict[float, list[Tile]] = defaultdict(list)
     view = None
-    for shot in excerpt.shots():
-        view = view or draw.FrontView.of(shot.points, 160)
-        tiles.append((f"{excerpt.seconds(shot):.2f}", view.image(shot.points)))
-    draw.save_png(_sheet(tiles, excerpt.first, columns=10), path)
+    for shot, step, _ in _with_results(excerpt):
+        view = view or draw.FrontView.of(shot.points, CLOSE_UP_PIXELS)
+        seconds = f"{excerpt.seconds(shot):.2f}"
+        for person in sorted(step.people, key=lambda one: np.linalg.norm(one.center))[:MAX_CLOSE_UPS]:
+            image = draw.close_up(shot.points, shot.in_view(person.cloud_points), CLOSE_UP_PIXELS)
+            tiles[person.track].append(Tile(f"{seconds}   track {person.track}", image))
+        if not step.people:
+            tiles[np.inf].append(Tile(f"{seconds}   no one", view.image(shot.points)))
+    ordered = [tile for track in sorted(tiles) for tile in tiles[track]]
+    draw.save_png(sheet(ordered, excerpt.first, columns=8), path)
 
 
 def save_people_sheet(excerpt: Excerpt, path: Path) -> None:
-    """A contact sheet with each person's points in their track's colour."""
+    """The whole view, with each person's points in their track's colour."""
     tiles = []
     view = None
     for shot, step, _ in _with_results(excerpt):
         view = view or draw.FrontView.of(shot.points, 320)
-        tracks = ", ".join(str(one.track) for one in sorted(step.people, key=lambda one: -shot.in_view(one.center)[1]))
-        title = f"{excerpt.seconds(shot):.2f}   tracks: {tracks or 'none'}"
-        tiles.append((title, view.masks(shot.points, _masks(step, shot))))
-    draw.save_png(_sheet(tiles, excerpt.first, columns=5), path)
+        masks = _masks(step, shot)
+        tops = {str(track): view.project(points[points[:, 2].argmax(), None])[0] for track, points in masks.items()}
+        tiles.append(Tile(f"{excerpt.seconds(shot):.2f}", view.masks(shot.points, masks), tops))
+    draw.save_png(sheet(tiles, excerpt.first, columns=5), path)
 
 
 def save_action_animation(excerpt: Excerpt, path: Path) -> None:
     draw.save_gif(_action_frames(excerpt), path, excerpt.every)
-
-
-def _sheet(tiles: list[tuple[str, np.ndarray]], first: float, columns: int) -> Figure:
-    rows = -(-len(tiles) // columns)
-    tile_height = 0.75 * SHEET_INCHES / columns + CAPTION_INCHES
-    figure = Figure((SHEET_INCHES, tile_height * rows + 0.4))
-    figure.suptitle(f"Seconds from the first cloud, whose stamp is {first:.3f}", y=1 - 0.1 / figure.get_figheight())
-    height = tile_height / figure.get_figheight()
-    caption = CAPTION_INCHES / figure.get_figheight()
-    for (row, column), (title, image) in zip(product(range(rows), range(columns)), tiles, strict=False):
-        axes = figure.add_axes((column / columns, (rows - row - 1) * height, 0.98 / columns, height - caption))
-        axes.imshow(image)
-        axes.set_title(title, fontsize=10, pad=2)
-        axes.set_axis_off()
-    return figure
 
 
 def box(view: draw.FrontView, centre: np.ndarray, size: np.ndarray) -> np.ndarray:
@@ -149,7 +142,7 @@ def _action_frames(excerpt: Excerpt) -> Iterator[Figure]:
 def _with_results(excerpt: Excerpt) -> Iterator[tuple[Shot, Step, dict[int, str]]]:
     """Each shot, with the first step that isn't older and each track's latest label."""
     steps = excerpt.steps()
-    step = Step(-1, "", np.zeros(3))
+    step = Step(-1, "", np.zeros(3), "", np.eye(4))
     labels: dict[int, str] = {}
     for shot in excerpt.shots():
         while step.stamp < shot.stamp and (following := next(steps, None)):

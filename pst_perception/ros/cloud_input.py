@@ -1,4 +1,4 @@
-"""A cloud subscription that matches its publishers, and can say why nothing comes."""
+"""A subscription to clouds or depth images that matches its publishers, and can say why nothing comes."""
 
 import logging
 from collections.abc import Callable
@@ -8,10 +8,13 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
-from sensor_msgs.msg import PointCloud2
 
-from pst_perception.clouds.wire import CLOUD
-from pst_perception.ros.graph import sensors
+from pst_perception.clouds.source import Source
+from pst_perception.clouds.topics import depth_topics
+from pst_perception.clouds.wire import CLOUD, SENSOR_KINDS
+from pst_perception.ros.camera_input import CameraInput
+from pst_perception.ros.graph import sensor_kinds, sensors
+from pst_perception.ros.publishers import message_class
 
 HAS_INFO = hasattr(Subscription, "CallbackType")  # Humble gives a callback no sequence numbers.
 SILENCE = 2.0  # Seconds without a cloud that need explaining
@@ -22,13 +25,15 @@ log = logging.getLogger(__name__)
 class CloudInput:
     """A reliable subscriber hears nothing from a best-effort publisher, and a best-effort one loses large clouds."""
 
-    def __init__(self, node: Node, topic: str, reliability: str, receive: Callable[[bytes], None]) -> None:
+    def __init__(self, node: Node, source: Source, reliability: str, receive: Callable[[bytes], None]) -> None:
         self.node = node
-        self.topic = topic
+        self.source = source
+        self.topic = source.topic
         self.wanted = reliability
         self.receive = receive
-        self.subscription: Any = None
-        self.reliability: Any = None
+        self.camera = CameraInput(node, source)
+        self.subscription: Subscription | None = None
+        self.reliability: ReliabilityPolicy | None = None
         self.lost = self._reported_lost = 0
         self.heard = monotonic()
         self._delivers = False  # Whether the present publishers' clouds have come
@@ -37,14 +42,25 @@ class CloudInput:
         self._number: int | None = None  # Of the last message, while there is just one publisher
         self.match()
 
-    def _offers(self) -> dict[bytes, ReliabilityPolicy]:
-        """By each publisher's id."""
-        publishers = (one for one in self.node.get_publishers_info_by_topic(self.topic) if one.topic_type == CLOUD)
-        return {bytes(one.endpoint_gid): one.qos_profile.reliability for one in publishers}
-
     def match(self) -> None:
-        """Subscribe, or subscribe anew if the publishers have changed."""
-        if (publishers := self._offers()) != self._publishers:
+        """Subscribe, or subscribe anew if the publishers have changed. They also decide the message's type."""
+        endpoints = [
+            one for one in self.node.get_publishers_info_by_topic(self.topic) if one.topic_type in SENSOR_KINDS
+        ]
+        kinds = sorted({one.topic_type for one in endpoints})
+        if kinds and self.source.kind not in kinds:
+            self._unsubscribe()
+            self.source.kind = kinds[0]
+        if CLOUD in kinds:
+            self.camera.close()
+        else:
+            self.camera.match()
+            self.source.depth_topics = depth_topics(sensor_kinds(self.node))
+        self._match_reliability({bytes(one.endpoint_gid): one.qos_profile.reliability for one in endpoints})
+
+    def _match_reliability(self, publishers: dict[bytes, ReliabilityPolicy]) -> None:
+        """`publishers` are by their ids."""
+        if publishers != self._publishers:
             self._publishers = publishers
             self._number = None
             self._delivers = False
@@ -55,14 +71,19 @@ class CloudInput:
         else:
             reliability = self.reliability or ReliabilityPolicy.RELIABLE
         if reliability != self.reliability:
-            self.close()
+            self._unsubscribe()
             callback = self._on_numbered if HAS_INFO else self._on_cloud
             qos = QoSProfile(depth=5, reliability=reliability)
-            self.subscription = self.node.create_subscription(PointCloud2, self.topic, callback, qos, raw=True)
+            kind = message_class(self.source.kind)
+            self.subscription = self.node.create_subscription(kind, self.topic, callback, qos, raw=True)
             self.reliability = reliability
             log.info("Subscribed to %s, %s.", self.topic, reliability.name.lower().replace("_", " "))
 
     def close(self) -> None:
+        self.camera.close()
+        self._unsubscribe()
+
+    def _unsubscribe(self) -> None:
         if self.subscription:
             self.node.destroy_subscription(self.subscription)
         self.subscription = self.reliability = None
@@ -98,7 +119,7 @@ class CloudInput:
         if not self.silent:
             remedy = LARGE_CLOUDS if best_effort else "The link or this machine is overloaded."
             return f"clouds on {self.topic} are lost on their way. {remedy}" if losing else None
-        if not (offers := self._offers().values()):
+        if not (offers := self._publishers.values()):
             if clouds := sensors(self.node):
                 return f"no publisher of clouds on {self.topic}. Set the parameter topic to one of: {', '.join(clouds)}"
             return f"no publisher of clouds on {self.topic}, nor on any other topic. Start the sensor's driver."

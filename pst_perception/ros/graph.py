@@ -5,7 +5,7 @@ from rclpy.node import Node
 from rclpy.validate_topic_name import validate_topic_name
 
 from pst_perception.clouds.topics import LABEL_INFO, sensor_topics
-from pst_perception.clouds.wire import CLOUD
+from pst_perception.clouds.wire import SENSOR_KINDS
 from pst_perception.errors import PstError
 
 
@@ -28,11 +28,18 @@ def published(node: Node, kind: str) -> list[str]:
 
 
 def sensors(node: Node) -> list[str]:
-    """The cloud topics that are published, but not by our nodes, however their outputs are remapped."""
+    """The sensors' topics that are published, and not by our nodes, however their outputs are remapped."""
     label_topics = published(node, LABEL_INFO)
     ours = {publisher for topic in label_topics for publisher in _publishers(node, topic)}
-    kinds = dict.fromkeys(published(node, CLOUD), CLOUD) | dict.fromkeys(label_topics, LABEL_INFO)
-    return [topic for topic in sensor_topics(kinds) if _publishers(node, topic) - ours]
+    kinds = {topic: kind for topic, kind in sensor_kinds(node).items() if _publishers(node, topic) - ours}
+    return sensor_topics(kinds | dict.fromkeys(label_topics, LABEL_INFO))
+
+
+def sensor_kinds(node: Node) -> dict[str, str]:
+    """The published topics of clouds and images, with their publishers' types."""
+    topics = [name for name, kinds in node.get_topic_names_and_types() if set(kinds) & set(SENSOR_KINDS)]
+    publishers = ((topic, one) for topic in topics for one in node.get_publishers_info_by_topic(topic))
+    return {topic: one.topic_type for topic, one in publishers if one.topic_type in SENSOR_KINDS}
 
 
 def _publishers(node: Node, topic: str) -> set[tuple[str, str]]:

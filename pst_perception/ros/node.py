@@ -15,6 +15,7 @@ from rclpy.parameter import Parameter
 from std_srvs.srv import Trigger
 
 from pst_perception.clouds import wire
+from pst_perception.clouds.source import Source
 from pst_perception.clouds.topics import AUTO
 from pst_perception.errors import PstError
 from pst_perception.io import messages
@@ -24,7 +25,7 @@ from pst_perception.ops.device import choose_device
 from pst_perception.ros.cloud_input import CloudInput
 from pst_perception.ros.graph import resolve
 from pst_perception.ros.lifecycle import CheckedLifecycleNode
-from pst_perception.ros.parameters import declare
+from pst_perception.ros.parameters import declare, plain
 from pst_perception.ros.pose_input import PoseInput
 from pst_perception.ros.publishers import Publishers
 from pst_perception.ros.topic_finder import TopicFinder
@@ -55,6 +56,11 @@ class StreamNode(CheckedLifecycleNode):
         self.topics = list(dict.fromkeys(resolve(self, name) for name in names))
         for name in filter(None, (self.settings.tf_topic, self.settings.odom_topic)):
             resolve(self, name)  # A wrong name stops start-up, not activation.
+        self.camera_info_topic = self.settings.camera_info_topic
+        if self.camera_info_topic != AUTO:
+            self.camera_info_topic = resolve(self, self.camera_info_topic)
+            if len(self.topics) > 1:
+                raise PstError("camera_info_topic is for one topic. Remap each `camera_info`, or run a node for each.")
         self.queues: list[TopicQueue] = []
         self.inputs: dict[str, CloudInput] = {}
         self.pose_inputs: dict[str, PoseInput] = {}
@@ -85,6 +91,8 @@ class StreamNode(CheckedLifecycleNode):
             if not self.settings.autostart:
                 log.error("%s", self.failure)
             return TransitionCallbackReturn.FAILURE
+        for queue in queues[1:]:
+            queue.stream.share_ids(queues[0].stream)
         self.queues = queues
         self.label_info.publish(wire.encode(messages.label_info(model.name, model.info.classes)))
         return SUCCESS
@@ -93,11 +101,12 @@ class StreamNode(CheckedLifecycleNode):
         self.worker = Worker(self.queues, self.settings, self._publish)
         if self.settings.fixed_frame != "none":
             self.pose_inputs = {queue.topic: PoseInput(self, queue.topic, queue.stream) for queue in self.queues}
-        self.inputs = {
-            queue.topic: CloudInput(self, queue.topic, self.settings.reliability, partial(self._on_cloud, queue))
-            for queue in self.queues
-        }
+        self.inputs = {queue.topic: self._open_input(queue) for queue in self.queues}
         return SUCCESS
+
+    def _open_input(self, queue: TopicQueue) -> CloudInput:
+        source = queue.stream.intake.source = Source(queue.topic, camera_info_topic=self.camera_info_topic)
+        return CloudInput(self, source, self.settings.reliability, partial(self._on_cloud, queue))
 
     def on_deactivate(self, state: LifecycleState | None) -> TransitionCallbackReturn:
         for one in self.inputs.values():
@@ -133,19 +142,21 @@ class StreamNode(CheckedLifecycleNode):
         return response
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
-        changes = {one.name: one.value for one in parameters if one.name in self.settings.LIVE}
+        changes = {one.name: plain(one.value) for one in parameters if one.name in self.settings.LIVE}
         try:
             self.settings = self.settings.parse(dict(self.settings) | changes)
         except PstError as error:
             return SetParametersResult(successful=False, reason=str(error))
         for queue in self.queues:
             for stream in queue.sensors.streams:
-                stream.settings = self.settings
+                stream.change_settings(self.settings)
         return SetParametersResult(successful=True)
 
     def _publish(self, queue: TopicQueue, steps: list[Any]) -> None:
         try:
-            self.outputs.publish(self.task.catch_up(steps), Origin(queue.topic, queue.stream.model))
+            poses = self.pose_inputs.get(queue.topic)
+            origin = Origin(queue.topic, queue.stream.model, self.get_namespace(), poses.tf_topic if poses else "/tf")
+            self.outputs.publish(self.task.catch_up(steps), origin)
             if reading := queue.stream.intake.newest:
                 self.view.publish(reading, first_sensor=queue is self.queues[0])
         except Exception:

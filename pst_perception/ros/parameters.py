@@ -1,8 +1,9 @@
 """Settings as ROS parameters."""
 
 import logging
+from array import array
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
@@ -31,7 +32,7 @@ def declare(node: Node, schema: type[S]) -> S:
             read_only=name not in schema.LIVE,
             dynamic_typing=name in schema.LIVE,  # So that 1 may stand for 1.0; the schema checks the type.
         )
-        node.declare_parameter(name, _plain(getattr(settings, name)), descriptor, ignore_override=True)
+        node.declare_parameter(name, plain(getattr(settings, name)), descriptor, ignore_override=True)
     return settings
 
 
@@ -39,5 +40,6 @@ def _belongs_to_ros(name: str) -> bool:
     return name in ("use_sim_time", "start_type_description_service") or name.startswith("qos_overrides.")
 
 
-def _plain(value: Any) -> Any:
-    return list(value) if isinstance(value, tuple) else value
+def plain(value: object) -> object:
+    """ROS and the settings both take a list, but each gives its own kind of sequence."""
+    return list(value) if isinstance(value, tuple | array) else value

@@ -24,7 +24,7 @@ class PoseInput:
         self.node = node
         self.cloud_topic = cloud_topic
         self.stream = stream
-        self._tf_topic = ""
+        self.tf_topic = ""
         self._seen: set[str] = set()  # It only grows: if a robot's tf stops, another's must not stand in.
         self._subscriptions: list[Subscription] = []
         self.match()
@@ -34,11 +34,11 @@ class PoseInput:
         tf = self._choose()
         poses = self.stream.poses
         poses.tf_problem = tf.problem
-        if tf.dynamic == self._tf_topic:
+        if tf.dynamic == self.tf_topic:
             return False
         self.close()
         poses.clear()
-        self._tf_topic = tf.dynamic
+        self.tf_topic = tf.dynamic
         self._subscribe(TFMessage, wire.TF, tf.dynamic, 100)
         self._subscribe(TFMessage, wire.TF, tf.static, LATCHED)
         if self.stream.settings.odom_topic:

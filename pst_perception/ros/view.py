@@ -36,7 +36,7 @@ def _input_points(reading: Reading) -> wire.Message:
     points = reading.points
     if len(points) > VIEW_POINTS:
         points = points[np.random.default_rng(0).choice(len(points), VIEW_POINTS, replace=False)]
-    return Cloud.from_xyz(points + reading.origin, reading.frame.cloud.stamp, reading.frame.cloud.frame_id).to_message()
+    return Cloud.from_xyz(points + reading.origin, reading.frame.stamp, reading.frame.frame_id).to_message()
 
 
 def _view_transform(reading: Reading) -> wire.Message:
@@ -44,4 +44,4 @@ def _view_transform(reading: Reading) -> wire.Message:
     pose = np.eye(4)
     pose[:3, :3] = reading.view_rotation
     pose[:3, 3] = -reading.view_rotation @ reading.origin
-    return messages.transform(VIEW_FRAME, reading.frame.cloud.frame_id, reading.frame.cloud.stamp, pose)
+    return messages.transform(VIEW_FRAME, reading.frame.frame_id, reading.frame.stamp, pose)

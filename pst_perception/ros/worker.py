@@ -88,7 +88,7 @@ class Worker:
             queue.resetting = False
             while queue.waiting:
                 frame, received = queue.waiting[0]
-                if not stream.intake.find_pose(frame) and monotonic() - received < stream.settings.pose_timeout:
+                if not stream.intake.is_ready(frame) and monotonic() - received < stream.settings.pose_timeout:
                     break
                 batch.append(queue.waiting.popleft())
         silent = not batch and not queue.waiting and monotonic() - queue.heard > self.settings.input_timeout

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pst_perception.clouds.depth import Intrinsics
+from pst_perception.clouds.camera import Intrinsics
 from pst_perception.clouds.sampling import OPTICAL_TO_BODY
 from pst_perception.sim import raster
 

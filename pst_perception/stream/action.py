@@ -118,7 +118,7 @@ class ActionStream(ModelStream[Step]):
 
     def _break_off(self, frame: Frame) -> list[Observation]:
         """A window that is cut short when it has hardly begun gets no result."""
-        stalled = self._newest is not None and 0 < frame.cloud.stamp - self._newest.stamp < STALL
+        stalled = self._newest is not None and 0 < frame.stamp - self._newest.stamp < STALL
         return self._end_tracks(complete=not self.restarts.brief, stalled=stalled)
 
     def _end_tracks(self, complete: bool, stalled: bool = False) -> list[Observation]:
@@ -140,7 +140,7 @@ class ActionStream(ModelStream[Step]):
         return WholeCloud(self.settings.min_points, self._ids)
 
     def _find_people(self, reading: Reading) -> Step:
-        cloud = reading.frame.cloud
+        cloud = reading.cloud
         seconds = cloud.stamp / SECOND
         followed_before = self._finder.followed
         with self.health.timing("people"):
@@ -149,7 +149,9 @@ class ActionStream(ModelStream[Step]):
         if self._finder.level[2, 2] < MIN_UPRIGHT_COSINE:
             self.health.say(f"The view of '{cloud.frame_id}' is on its side or upside down. That is corrected.")
         lost = sorted(set(followed_before) - set(self._finder.followed))
-        return Step(cloud.stamp, cloud.frame_id, self._finder.level[2] @ pose[:3, :3], people, lost)
+        up = self._finder.level[2] @ pose[:3, :3]
+        fixed_frame = reading.frame.fixed_frame or cloud.frame_id
+        return Step(cloud.stamp, cloud.frame_id, up, fixed_frame, reading.to_fixed, people, lost)
 
     def _fill_windows(self, step: Step, reading: Reading) -> WindowChanges:
         """Someone who is hidden keeps their window for `max_gap`."""

@@ -75,9 +75,17 @@ class Stream(ABC, Generic[Result]):
         """A stream for a further sensor on the same topic, with the same health, poses and series of track ids."""
         other = self._new()
         other.health = other.intake.health = self.health
-        other._ids = self._ids
-        other.abandon()  # What it has built so far draws on its own ids.
+        other.share_ids(self)
         return other
+
+    def share_ids(self, other: "Stream[Result]") -> None:
+        """Draw track ids from the same series as `other`. Call this before the first cloud."""
+        self._ids = other._ids
+        self.abandon()  # What it has built so far draws on its own ids.
+
+    def change_settings(self, settings: InputSettings) -> None:
+        """Only those that are LIVE may differ."""
+        self.settings = self.intake.settings = settings
 
     def is_too_long(self, slots: int) -> bool:
         """Whether a gap of so many frames ends a window."""
@@ -125,7 +133,7 @@ class Stream(ABC, Generic[Result]):
         breaks = self._breaks(frame)
         self.health.count("restarts", breaks)
         self.restarts.note(frame, fresh=breaks or self._last is None)
-        self.health.note_restarts(frame.cloud.frame_id, self.restarts.problem)
+        self.health.note_restarts(frame.frame_id, self.restarts.problem)
         self._last = frame
 
     @abstractmethod

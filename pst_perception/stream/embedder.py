@@ -1,5 +1,6 @@
 """From windows to embeddings: all of an action network but its last layer."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -32,21 +33,25 @@ def open_embedder(model: ActionModel, settings: ActionSettings) -> Embedder:
 
 
 class CachingEmbedder:
-    """Each new frame costs one tube for each layer."""
+    """Each new frame costs one tube for each layer. If `max_people` is raised, further caches take the newcomers."""
 
     result_interval = 1
 
     def __init__(self, network: PstActionNet, info: ActionInfo, people: int) -> None:
-        self._cache = TubeCache(network, info.window, people)
+        self._caches = defaultdict[int, TubeCache](lambda: TubeCache(network, info.window, people))
+        self._slots = people  # Of each
         self._points = info.points
 
     def warm_up(self) -> None:
-        self._cache.warm_up(self._points)
+        self._caches[0].warm_up(self._points)
 
     def embed(self, advances: Sequence[Advance]) -> list[Tensor]:
-        samples = np.stack([sample for one in advances for sample in one.new_samples])
-        cache_slots = [one.window.cache_slot for one in advances for _ in one.new_samples]
-        embeddings = self._cache.push(torch.from_numpy(samples), cache_slots)
+        samples = torch.from_numpy(np.stack([sample for one in advances for sample in one.new_samples]))
+        caches, slots = np.divmod([one.window.cache_slot for one in advances for _ in one.new_samples], self._slots)
+        embeddings: dict[int, Tensor] = {}  # By row
+        for cache in np.unique(caches).tolist():
+            rows = np.flatnonzero(caches == cache).tolist()
+            embeddings.update(zip(rows, self._caches[cache].push(samples[rows], slots[rows].tolist()), strict=True))
         newest_rows = np.cumsum([len(one.new_samples) for one in advances]) - 1
         return [embeddings[row] for one, row in zip(advances, newest_rows, strict=True) if one.due]
 

@@ -20,6 +20,8 @@ from pst_perception.clouds.axes import (
 from pst_perception.clouds.cloud import MAX_POINTS, Cloud
 from pst_perception.clouds.crop import crop
 from pst_perception.clouds.poses import Poses
+from pst_perception.clouds.source import SensorData, Source
+from pst_perception.clouds.wire import CLOUD
 from pst_perception.errors import PstError
 from pst_perception.stream.health import Health
 from pst_perception.stream.pacing import Pacer, Slot
@@ -32,17 +34,27 @@ FARTHEST_ORIGIN_M = 20_000  # There, float32 has steps of 2 mm.
 
 @dataclass
 class Frame:
-    """A cloud that the window will use."""
+    """A cloud or a depth image that the window will use."""
 
-    cloud: Cloud
+    data: SensorData
+    source: Source
     slot: Slot
     arrival: int
     fixed_frame: str | None = None
     pose: np.ndarray | None = None  # (4, 4), of the cloud's frame in the fixed frame
 
+    @property
+    def stamp(self) -> int:
+        return self.data.stamp
+
+    @property
+    def frame_id(self) -> str:
+        return self.data.frame_id
+
 
 class Reading(NamedTuple):
     frame: Frame
+    cloud: Cloud
     points: np.ndarray  # (M, 3): the valid ones inside the crop, in metres from the sensor along the cloud's axes
     kept: np.ndarray  # (M,): their numbers in `xyz`
     xyz: np.ndarray  # (N, 3): all that were looked at, as the cloud has them
@@ -54,6 +66,15 @@ class Reading(NamedTuple):
     def view_rotation(self) -> np.ndarray:
         """From the cloud's axes to those with x ahead of the sensor and z up."""
         return Rotation.from_euler("z", -self.heading).as_matrix() @ self.pose[:3, :3]
+
+    @property
+    def to_fixed(self) -> np.ndarray:
+        """From the cloud's frame to the fixed frame, (4, 4). Without poses they are the same."""
+        matrix = np.eye(4)
+        if self.frame.pose is not None:
+            matrix[:3, :3] = self.pose[:3, :3]
+            matrix[:3, 3] = self.pose[:3, 3] - self.pose[:3, :3] @ self.origin
+        return matrix
 
 
 class _Sensor(NamedTuple):
@@ -68,6 +89,7 @@ class Intake:
         self.settings = settings
         self.poses = poses
         self.health = health
+        self.source = Source()
         self.pacer = Pacer(rate, settings.max_gap)
         self.newest: Reading | None = None  # For display
         self._axes: tuple[int, Axes] | None = None  # An epoch, and the axes that hold for it
@@ -79,35 +101,34 @@ class Intake:
         """The frame, or None if it is skipped, dropped or refused. `arrival` stands in for a zero stamp."""
         self.health.count("received")
         try:
-            cloud = message if isinstance(message, Cloud) else Cloud.from_bytes(message)
+            data = message if isinstance(message, Cloud) else self.source.decode(message)
         except PstError as error:
             self.health.refuse(error)
             return None
-        if not isinstance(cloud.stamp, int):
-            cloud = replace(cloud, stamp=round(cloud.stamp))
-        if cloud.stamp == 0 and arrival != 0:
+        if not isinstance(data.stamp, int):
+            data = replace(data, stamp=round(data.stamp))
+        if data.stamp == 0 and arrival != 0:
             self.health.say("The clouds' stamps are zero, so their arrival times are used.")
-            cloud = replace(cloud, stamp=arrival)
-        if self.pacer.jumps_back(cloud.stamp, cloud.frame_id):
-            self.poses.rewind(cloud.stamp)
-        slot = self.pacer.place(cloud.stamp, cloud.frame_id)
+            data = replace(data, stamp=arrival)
+        if self.pacer.jumps_back(data.stamp, data.frame_id):
+            self.poses.rewind(data.stamp)
+        slot = self.pacer.place(data.stamp, data.frame_id)
         if not isinstance(slot, Slot):
             self.health.count(slot)
             return None
-        frame = Frame(cloud, slot, arrival)
-        self.find_pose(frame)
+        frame = Frame(data, self.source, slot, arrival)
+        self.is_ready(frame)
         return frame
 
-    def find_pose(self, frame: Frame) -> bool:
-        """Look for the frame's pose, and its sensor's. False means that it needs one which hasn't come."""
-        if not self._find_cloud_pose(frame):
+    def is_ready(self, frame: Frame) -> bool:
+        """Look for the frame's pose, its sensor's and its CameraInfo. False means that it needs one still to come."""
+        if not (self._find_cloud_pose(frame) and frame.source.is_ready(frame.data)):
             return False
         name = self._sensor_frame(frame)
-        cloud = frame.cloud
-        return name == cloud.frame_id or bool(name and self.poses.lookup(cloud.frame_id, name, cloud.stamp) is not None)
+        return name == frame.frame_id or bool(name and self.poses.lookup(frame.frame_id, name, frame.stamp) is not None)
 
     def _find_cloud_pose(self, frame: Frame) -> bool:
-        source = frame.cloud.frame_id
+        source = frame.frame_id
         wanted = self.settings.fixed_frame
         if frame.pose is not None or wanted == "none":
             return True
@@ -116,11 +137,11 @@ class Intake:
         frame.fixed_frame = self.poses.fixed_frame(source) if wanted == "auto" else wanted
         if frame.fixed_frame is None:
             return not self.poses.tf_problem
-        frame.pose = self.poses.lookup(frame.fixed_frame, source, frame.cloud.stamp)
+        frame.pose = self.poses.lookup(frame.fixed_frame, source, frame.stamp)
         return frame.pose is not None
 
     def _why_no_pose(self, frame: Frame) -> str:
-        source = frame.cloud.frame_id
+        source = frame.frame_id
         if topic := self.poses.awaited_odometry:
             return f"there is no pose, as no odometry has come on {topic}. Check the parameter odom_topic."
         if self.poses.tf_problem:
@@ -144,7 +165,8 @@ class Intake:
             raise PstError(self._why_no_pose(frame))
         sensor = self._sensor(frame)
         origin = np.zeros(3, np.float32) if sensor is None else sensor.pose[:3, 3].astype(np.float32)
-        xyz = frame.cloud.xyz(limit)
+        cloud = frame.source.to_cloud(frame.data, limit)
+        xyz = cloud.xyz(limit)
         box = np.array([settings.crop_min, settings.crop_max])
         ranges = np.array([settings.min_range, settings.max_range])
         points, kept, too_far = crop(xyz, settings.scale, origin, ranges, box - origin * (np.abs(box) < NO_LIMIT_M))
@@ -154,16 +176,16 @@ class Intake:
                 "If it is in a world frame, set sensor_frame instead."
             )
         if sensor is None:
-            return Reading(frame, points, kept, xyz, *self._own_pose(frame, points), origin)
+            return Reading(frame, cloud, points, kept, xyz, *self._own_pose(frame, points), origin)
         pose = np.eye(4) if frame.pose is None else frame.pose.copy()
         facing = heading(pose @ sensor.pose, "optical" if "optical" in sensor.frame_id else "body")
         pose[:3, 3] += pose[:3, :3] @ origin
-        return Reading(frame, points, kept, xyz, pose, facing, origin)
+        return Reading(frame, cloud, points, kept, xyz, pose, facing, origin)
 
     def _sensor(self, frame: Frame) -> _Sensor | None:
         """Where the sensor is in the cloud's frame, unless it is that frame's origin."""
-        source = frame.cloud.frame_id
-        stamp = frame.cloud.stamp
+        source = frame.frame_id
+        stamp = frame.stamp
         name = self._sensor_frame(frame)
         if name is None:
             raise PstError(
@@ -182,8 +204,8 @@ class Intake:
 
     def _sensor_frame(self, frame: Frame) -> str | None:
         """A robot's base stands in for a sensor that isn't known. The origin of a world doesn't."""
-        source = frame.cloud.frame_id
-        stamp = frame.cloud.stamp
+        source = frame.frame_id
+        stamp = frame.stamp
         if self.settings.sensor_frame != "auto":
             return self.settings.sensor_frame
         if is_world_frame(source, self.poses):
@@ -193,7 +215,7 @@ class Intake:
     def _own_pose(self, frame: Frame, points: np.ndarray) -> tuple[np.ndarray, float]:
         """The pose and the heading of a cloud that is in its sensor's frame."""
         settings = self.settings
-        source = frame.cloud.frame_id
+        source = frame.frame_id
         axes = self._resolve_axes(frame, points)
         if frame.pose is None:
             self.health.say(f"No poses are used: '{source}' is taken to stand still, with {axes} axes.", logging.INFO)
@@ -207,11 +229,13 @@ class Intake:
 
     def _resolve_axes(self, frame: Frame, points: np.ndarray) -> Axes:
         """A guess holds until the stream starts afresh."""
+        if frame.source.kind != CLOUD:
+            return "optical"
         if self.settings.axes != "auto":
             return self.settings.axes
         if self._axes and self._axes[0] == frame.slot.epoch:
             return self._axes[1]
-        axes = guess_axes(frame.cloud.frame_id, points)
+        axes = guess_axes(frame.frame_id, points)
         if len(points) >= MIN_POINTS_FOR_AXES:
             self._axes = frame.slot.epoch, axes
         return axes

@@ -73,7 +73,7 @@ class PointStream(ModelStream[Result]):
     def _read(self, frame: Frame) -> Reading:
         reading = super()._read(frame)
         if len(reading.points) >= self.settings.min_points:
-            frame.cloud.features(self.model.info.fields)  # Refuses a cloud that lacks one.
+            reading.cloud.features(self.model.info.fields)  # Refuses a cloud that lacks one.
         return reading
 
     def _extend_window(self, readings: list[Reading]) -> bool:
@@ -171,7 +171,7 @@ class SegmentationStream(PointStream[SegmentationStep]):
 
     def _result(self, scans: list[Scan], values: np.ndarray) -> SegmentationStep:
         reading = scans[-1].reading
-        cloud = reading.frame.cloud
+        cloud = reading.cloud
         if reading.frame.pose is None and len(scans) > 1:
             self.health.status = "running without poses, so the window's frames aren't aligned"
             self.health.say(f"No poses of '{cloud.frame_id}': the window's frames aren't aligned.", logging.INFO)
@@ -197,4 +197,4 @@ class FlowStream(PointStream[FlowStep]):
         if reading.frame.pose is not None:
             motion = np.linalg.solve(before.pose, reading.pose)
             motion[:3, 3] += before.origin - motion[:3, :3] @ reading.origin
-        return FlowStep(reading.frame.cloud, self._metres(reading), flow, before.points + before.origin, motion)
+        return FlowStep(reading.cloud, self._metres(reading), flow, before.points + before.origin, motion)

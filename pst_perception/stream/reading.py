@@ -15,7 +15,7 @@ class ReadingStep(NamedTuple):
 
     @property
     def stamp(self) -> int:
-        return self.reading.frame.cloud.stamp
+        return self.reading.frame.stamp
 
 
 class ReadingStream(Stream[ReadingStep]):

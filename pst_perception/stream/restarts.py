@@ -20,7 +20,7 @@ class Restarts:
     @property
     def brief(self) -> bool:
         """Whether the window has hardly begun."""
-        return self._last is not None and self._last.cloud.stamp - self._start < BRIEF
+        return self._last is not None and self._last.stamp - self._start < BRIEF
 
     @property
     def endless(self) -> bool:
@@ -36,7 +36,7 @@ class Restarts:
             if self._last and self.brief:
                 self._brief_windows += 1
                 self._cause = _jump(self._last, frame) or self._cause
-            self._start = frame.cloud.stamp
+            self._start = frame.stamp
         self._last = frame
         if not self.brief:
             self._brief_windows = 0
@@ -45,9 +45,9 @@ class Restarts:
 
 def _jump(last: Frame, frame: Frame) -> str | None:
     """What parts two frames, unless it is a gap. Stamps that jump back and forth leave gaps too."""
-    if frame.cloud.frame_id != last.cloud.frame_id:
+    if frame.frame_id != last.frame_id:
         return "the clouds' frame_id changes. Give each sensor its own topic."
-    if frame.cloud.stamp < last.cloud.stamp:
+    if frame.stamp < last.stamp:
         return "the stamps jump back and forth, as when a bag plays beside the sensor. Leave the topic one publisher."
     if frame.fixed_frame != last.fixed_frame:
         return "tf links the clouds now to one fixed frame, now to another. Set the parameter fixed_frame."

@@ -44,6 +44,8 @@ class Step:
     stamp: int
     frame_id: str
     up: np.ndarray  # The unit vector that points up, along the cloud's axes
+    fixed_frame: str  # Without poses, the cloud's own
+    to_fixed: np.ndarray  # (4, 4), from the cloud's frame
     people: list[Person] = field(default_factory=list)
     lost: list[int] = field(default_factory=list)
     predictions: list[Prediction] = field(default_factory=list)

@@ -16,7 +16,7 @@ HALF_OVERLAP_M = 1.0  # The context that a half of a scan takes from the other
 
 def scan_features(spec: PointSpec, reading: Reading, order: np.ndarray) -> np.ndarray:
     """The input features (N, C) of the reading's points `order`."""
-    features = reading.frame.cloud.features(spec.fields).take(reading.kept.take(order), 0)
+    features = reading.cloud.features(spec.fields).take(reading.kept.take(order), 0)
     if not spec.shape_features:
         return features
     upright = reading.points @ reading.pose[:3, :3].T.astype(np.float32)

@@ -28,8 +28,8 @@ class Sensors(Generic[Result]):
 
     def process(self, frames: Sequence[Frame]) -> list[Result]:
         results = []
-        for frame_id in dict.fromkeys(frame.cloud.frame_id for frame in frames):
-            own = [frame for frame in frames if frame.cloud.frame_id == frame_id]
+        for frame_id in dict.fromkeys(frame.frame_id for frame in frames):
+            own = [frame for frame in frames if frame.frame_id == frame_id]
             try:
                 sensor = self._sensors.get(frame_id) or self._begin(frame_id)
             except PstError as error:
@@ -39,7 +39,7 @@ class Sensors(Generic[Result]):
                 results += sensor.stream.process(own)
         for frame in frames:
             for frame_id, sensor in self._sensors.items():
-                sensor.missed = 0 if frame_id == frame.cloud.frame_id else sensor.missed + 1
+                sensor.missed = 0 if frame_id == frame.frame_id else sensor.missed + 1
         return results + self._end_the_silent()
 
     def finish(self) -> list[Result]:

@@ -17,8 +17,11 @@ S = TypeVar("S", bound="InputSettings")
 class InputSettings(Strict):
     """How clouds are read, for any task."""
 
-    LIVE: ClassVar[tuple[str, ...]] = ()  # Those that may change while a stream runs
+    LIVE: ClassVar[tuple[str, ...]] = ("max_range", "crop_min", "crop_max")  # Those that may change while a stream runs
 
+    camera_info_topic: str = Field(
+        "auto", min_length=1, description="For depth images. `auto` takes `camera_info` beside their topic."
+    )
     scale: float = Field(1.0, gt=0, description="Metres in one unit of the cloud: 0.001 for millimetres.")
     axes: Literal["auto", "optical", "body"] = Field(
         "auto",
@@ -45,7 +48,9 @@ class InputSettings(Strict):
         "nearest namespace around the cloud topic.",
     )
     odom_topic: str = Field("", description="A nav_msgs/Odometry topic. Its pose takes the place of the same in tf.")
-    pose_timeout: float = Field(0.2, ge=0, le=5, description="Seconds that a cloud waits for its pose.")
+    pose_timeout: float = Field(
+        0.2, ge=0, le=5, description="Seconds that a cloud waits for its pose, and an image for its CameraInfo."
+    )
     max_gap: float = Field(
         0.5, gt=0, le=5, description="Seconds of missing frames that are filled, not started afresh."
     )
@@ -78,7 +83,7 @@ class InputSettings(Strict):
 
 
 class ActionSettings(InputSettings):
-    LIVE = ("min_score", "idle_score", "event_score")
+    LIVE = (*InputSettings.LIVE, "max_people", "min_score", "idle_score", "event_score")
 
     find_people: bool = Field(True, description="Find and track people. Off, the whole cloud is one person.")
     people_model: str = Field("people", description="The person detector: a shipped model's name, or a model file.")
@@ -125,7 +130,7 @@ class NodeSettings(Strict):
     topic: str = Field(
         "auto",
         min_length=1,
-        description="The PointCloud2 topic, or several with commas between. `auto` finds the sensor's.",
+        description="The topic of clouds or depth images, or several with commas between. `auto` finds the sensor's.",
     )
     model: str = Field("action", description="A shipped model's name, or the path of a model file.")
     device: Literal["auto", "cuda", "cpu"] = Field(
@@ -144,7 +149,7 @@ class NodeSettings(Strict):
 
 
 class ActionNodeSettings(ActionSettings, NodeSettings):
-    pass
+    publish_tf: bool = Field(False, description="Give each person a tf frame, NAMESPACE/person_TRACK.")
 
 
 class PointNodeSettings(PointSettings, NodeSettings):

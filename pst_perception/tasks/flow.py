@@ -42,6 +42,6 @@ class FlowTask(Task[FlowStep]):
         return score_flow(stream, data)
 
     def pictures(self) -> Mapping[str, Picture]:
-        from pst_perception.pictures import recordings, scans
+        from pst_perception.pictures import scans
 
-        return {"sheet": recordings.save_contact_sheet, "animation": scans.save_flow_animation}
+        return {"sheet": scans.save_contact_sheet, "animation": scans.save_flow_animation}

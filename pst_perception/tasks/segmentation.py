@@ -41,6 +41,6 @@ class SegmentationTask(Task[SegmentationStep]):
         return score_segmentation(stream, data)
 
     def pictures(self) -> Mapping[str, Picture]:
-        from pst_perception.pictures import recordings, scans
+        from pst_perception.pictures import scans
 
-        return {"sheet": recordings.save_contact_sheet, "animation": scans.save_segmentation_animation}
+        return {"sheet": scans.save_contact_sheet, "animation": scans.save_segmentation_animation}

@@ -156,9 +156,9 @@ def read_bags(
 
     def prepare() -> Iterator[Item]:
         model = ActionModel("untrained", info, info.build().eval())
-        for bag, own in run.progress.track(list(zip(bags, spans, strict=True)), description="Reading"):
+        for bag, own in zip(bags, spans, strict=True):
             if own := [span for span in own if span.label in info.outputs]:
-                yield from sources.from_bag(bag, bag.cloud_topic(topic), own, ActionStream(model, settings))
+                yield from sources.from_bag(bag, bag.sensor_topic(topic), own, ActionStream(model, settings))
         yield from sources.simulated(info, recipe.simulated_takes, actions=False)
 
     facts = [[(span.start, span.end, span.label, span.where) for span in own] for own in spans]
@@ -202,7 +202,9 @@ def train(recipe: ActionRecipe, data: TrainingData, run: Run) -> Trained:
         info, store = read_videos(recipe, folder, "train", run, scenery)
         held_out = hold_out_subjects(store, recipe.validation_subjects)
     else:
-        info, store = read_bags(recipe, [Bag(path) for path in recordings], data.labels, data.topic, settings, run)
+        info, store = read_bags(
+            recipe, [Bag(path, run.progress) for path in recordings], data.labels, data.topic, settings, run
+        )
         held_out = hold_out_takes(store, info.classes)
     return fit(recipe, info, store, held_out, run)
 

@@ -47,7 +47,7 @@ class FlowObjective(PointObjective):
     @staticmethod
     def truth(info: PointInfo, reading: Reading, order: np.ndarray, pose_before: np.ndarray | None) -> np.ndarray:
         """The flow and the instance."""
-        cloud = reading.frame.cloud
+        cloud = reading.cloud
         kept = reading.kept[order]
         flow = np.stack([cloud.field(name)[kept] for name in FLOW], 1)
         if reading.frame.pose is not None and pose_before is not None:  # Then the sensor's own motion is no flow.

@@ -69,8 +69,8 @@ class PointObjective(Objective):
             files = [file for drive in sources for file in drive.files]
         else:
             data.refuse_labels()
-            bags = [Bag(path) for path in data.paths]
-            sources = [(bag, bag.cloud_topic(data.topic)) for bag in bags]
+            bags = [Bag(path, run.progress) for path in data.paths]
+            sources = [(bag, bag.sensor_topic(data.topic)) for bag in bags]
             classes = recipe.classes or _bags_classes(bags)
             files = [bag.path for bag in bags]
         if cls.learns_classes and not classes:
@@ -78,7 +78,9 @@ class PointObjective(Objective):
         info = PointInfo(**dict(recipe.model), classes=classes if cls.learns_classes else ())
         inputs = info.model_dump(include={"task", "classes", "fields", "shape_features", "points", "rate"})
         key = fingerprint(files, data.topic, data.settings, inputs)
-        store = FrameStore(run.cache, key, lambda: scans.prepare(sources, info, data.settings, cls.truth), run.device)
+        store = FrameStore(
+            run.cache, key, lambda: scans.prepare(sources, info, data.settings, cls.truth, run.progress), run.device
+        )
         return info, store
 
     def draw(self) -> Batch:

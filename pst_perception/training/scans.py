@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
+from rich.progress import Progress
 
 from pst_perception.clouds.sampling import sample_order
 from pst_perception.datasets.common import Drive
@@ -21,13 +22,21 @@ Truth = Callable[[PointInfo, Reading, np.ndarray, np.ndarray | None], np.ndarray
 
 
 def prepare(
-    sources: Sequence[Drive | tuple[Bag, str]], info: PointInfo, settings: InputSettings, truth: Truth
+    sources: Sequence[Drive | tuple[Bag, str]],
+    info: PointInfo,
+    settings: InputSettings,
+    truth: Truth,
+    progress: Progress,
 ) -> Iterator[Item]:
     """From drives, or from bags with their cloud topics. They are read as a node reads them."""
     for source in sources:
         stream = ReadingStream(info.rate, settings)
-        name = source.name if isinstance(source, Drive) else source[0].path.stem
-        steps = feed(source.scans(), stream) if isinstance(source, Drive) else replay(*source, stream)
+        if isinstance(source, Drive):
+            name = source.name
+            steps = feed(progress.track(source.scans(), description=name), stream)
+        else:
+            name = source[0].path.stem
+            steps = replay(*source, stream)
         yield from _items(steps, name, info, truth)
         if refused := stream.health.counts["refused"]:
             raise PstError(f"{name} has {refused} clouds that can't be used: {stream.health.last_refusal}")
@@ -40,8 +49,8 @@ def _items(steps: Iterable[ReadingStep], name: str, info: PointInfo, truth: Trut
     for reading, fresh in steps:
         if fresh:
             poses = []
-            frame_id = reading.frame.cloud.frame_id
-        elif reading.frame.cloud.frame_id != frame_id:
+            frame_id = reading.frame.frame_id
+        elif reading.frame.frame_id != frame_id:
             raise PstError("the topic has clouds of several frame_ids. To train, record each sensor on its own topic.")
         order = sample_order(len(reading.points), SPARE * info.points, len(poses))
         columns = (

@@ -41,7 +41,7 @@ class SegmentationObjective(PointObjective):
     @staticmethod
     def truth(info: PointInfo, reading: Reading, order: np.ndarray, pose_before: np.ndarray | None) -> np.ndarray:
         """The label, or -1."""
-        labels = reading.frame.cloud.field("label")[reading.kept[order]].astype(float)
+        labels = reading.cloud.field("label")[reading.kept[order]].astype(float)
         labels[labels == NO_LABEL] = -1
         if labels.max() >= len(info.classes):
             raise PstError(f"a cloud has the label {labels.max():.0f}, but there are {len(info.classes)} classes")

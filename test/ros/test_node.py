@@ -32,7 +32,7 @@ from pst_perception.clouds.sampling import OPTICAL_TO_BODY
 from pst_perception.datasets import msr
 from pst_perception.io.bags import write_bag
 from pst_perception.ros.transport import LATCHED, executable
-from pst_perception.ros.worker import Lane, Worker
+from pst_perception.ros.worker import TopicQueue, Worker
 from pst_perception.sim import scenes
 from pst_perception.stream.settings import NodeSettings
 
@@ -50,6 +50,7 @@ from helpers import (
     stamped,
     transform,
 )
+from ros_helpers import call, labels, says
 
 
 def send(client, publisher, clouds):
@@ -59,22 +60,6 @@ def send(client, publisher, clouds):
         publisher.publish(serialised(cloud))
         client.wait(lambda c=cloud: people and wire.nanoseconds(people[-1].header.stamp) == c.stamp, "a step")
     client.spin(0.2)
-
-
-def call(client, kind, name, **request):
-    service = client.node.create_client(kind, name)
-    assert service.wait_for_service(60)
-    future = service.call_async(kind.Request(**request))
-    client.wait(future.done, name, 180)
-    return future.result()
-
-
-def says(client, text):
-    client.wait(lambda: text in client.status()[0], f"the status '{text}'", 15)
-
-
-def labels(client, topic="action_event"):
-    return [message.label for message in client.heard[topic]]
 
 
 def test_real_videos_get_the_same_labels_live_and_from_pst_run(start, data, tmp_path):
@@ -111,8 +96,10 @@ def test_results_markers_and_the_documented_subscriber(start):
     (event,) = client.heard["action_event"]
     assert (event.label, event.source, event.header.frame_id) == ("side_kick", "/points", OPTICAL)
     assert event.center.z == pytest.approx(2.8, abs=0.3)
-    box, text = client.heard["markers"][-1].markers
+    box, text, points, heading = client.heard["markers"][-1].markers
     assert (box.type, text.type, text.text) == (Marker.CUBE, Marker.TEXT_VIEW_FACING, "1:idle")
+    assert len(points.points) > 100
+    assert heading.action == Marker.DELETE
     assert text.pose.position.y < box.pose.position.y - 0.8  # Up is -y in optical axes.
     figures = client.status()[1]
     assert figures["used"] == figures["received"] == str(len(cut_out()))
@@ -244,7 +231,7 @@ def test_lifecycle_reset_and_thresholds(start, tmp_path):
     assert labels(client, "action")[-1] == "side_kick"
 
     assert "less than or equal to 1" in set_parameter("min_score", 2.0).reason
-    assert not set_parameter("max_people", 2).successful
+    assert not set_parameter("min_points", 2).successful
     assert set_parameter("min_score", 1).successful
     send(client, publisher, clouds[38:39])
     assert labels(client, "action")[-1] == "unknown"
@@ -278,8 +265,8 @@ def test_several_topics_and_frames_are_separate_streams(start):
     client.status()
     assert {(one.source, one.header.frame_id, one.track): one.label for one in client.heard["action_event"]} == {
         ("/front", OPTICAL, 1): "bend",
-        ("/front", "side_optical", 2): "side_kick",
-        ("/rear", OPTICAL, 1): "side_kick",
+        ("/front", "side_optical", 3): "side_kick",
+        ("/rear", OPTICAL, 2): "side_kick",
     }
     assert [status.name for status in client.heard["diagnostics"][-1].status] == ["pst: /front", "pst: /rear"]
 
@@ -315,13 +302,13 @@ def test_pst_play_with_simulated_time_and_zero_stamps(start, tmp_path):
 
 
 def test_a_failed_step_is_reported_and_the_stream_recovers(monkeypatch):
-    lane, steps, clouds = Lane("/points", new_stream()), [], stamped(cut_out()[:4] + cut_out())
-    worker = Worker([lane], NodeSettings(queue=64, input_timeout=60), lambda _, new: steps.extend(new))
-    health = lane.stream.health
+    queue, steps, clouds = TopicQueue("/points", new_stream()), [], stamped(cut_out()[:4] + cut_out())
+    worker = Worker([queue], NodeSettings(queue=64, input_timeout=60), lambda _, new: steps.extend(new))
+    health = queue.stream.health
 
     def receive(part):
         for cloud in part:
-            worker.receive(lane, serialised(cloud), 0)
+            worker.receive(queue, serialised(cloud), 0)
             while health.counts["received"] > health.counts["used"] + health.counts["dropped"]:
                 worker.wake.wait(0.002)
 
