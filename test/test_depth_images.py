@@ -181,7 +181,7 @@ def depth_bag(path, infos=range(0, 99), info=camera_info, image=depth_image, top
     return Bag(path)
 
 
-@pytest.mark.parametrize(("infos", "refused"), [(range(99), 0), ([0], 0), ([2], 0), ([6], 3)])
+@pytest.mark.parametrize(("infos", "refused"), [(range(99), 0), ([0], 0), ([2], 0), ([8], 6)])
 def test_frames_wait_briefly_for_the_first_camera_info(tmp_path, infos, refused):
     bag, stream = depth_bag(tmp_path / "bag", infos), new_stream()
     assert events(replay(bag, bag.sensor_topic(), stream)) == ["side_kick"]

@@ -26,7 +26,7 @@ def test_the_examples_run(tmp_path, monkeypatch, capsys):
     cloud_bag(tmp_path / "labelled_drive", [scan.cloud for scan in drive(6)])
     Path("walk_by.csv").write_text("start,end,label\n1,2.5,side_kick\n")
     names = {"frames": [(cloud.xyz(), cloud.stamp) for cloud in clouds], "class_names": CLASSES}
-    expected = "^1 side_kick 0", "'side_kick'", r"^10\d\.\d+ side_kick", r"right: 1\nmIoU: 0\."
+    expected = "^1 side_kick 0", "'side_kick'", r"^10\d\.\d+ side_kick", r"right: 1\n.*\nmIoU: 0\."
     for example, printed in zip(EXAMPLES, expected, strict=True):
         exec(example, names)
         assert re.search(printed, capsys.readouterr().out)

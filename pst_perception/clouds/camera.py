@@ -79,7 +79,7 @@ class Camera:
             (region.width or info.width) // across,
             Intrinsics(fx / across, fy / down, (cx - region.x_offset) / across, (cy - region.y_offset) / down),
             distortion,
-            info.distortion_model == FISHEYE,
+            info.distortion_model == FISHEYE and not use_projection,
         )
 
 

@@ -1,7 +1,7 @@
 """One frame in, its people out. Nothing is remembered."""
 
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -11,10 +11,14 @@ from pst_perception.nn.config import PeopleNetwork
 from pst_perception.nn.people import PERSON, UP_STRIDE, Conv, PeopleNet
 from pst_perception.people.grouping import Detection, group
 from pst_perception.people.range_image import RangeImage, project
+from pst_perception.people.tracker import MIN_CONFIDENCE
 
 MIN_POINTS = 30  # A smaller cloud shows no one.
 MASK_LOGIT = -0.4  # From which a pixel is a person's. It is under 0, as a lost hand costs more than a stray pixel.
-CUT_OUT_SHARE = 0.8  # If one person has this much of a cloud, it was cut out and is all theirs.
+# A cloud was cut out, and is all one person's, if they have this share of it,
+CUT_OUT_SHARE = 0.8
+# or this share of one that is no larger than a body and leaves much of its own view empty.
+SMALL_CUT_OUT_SHARE, BODY_REACH_M, CUT_OUT_FILL = 0.25, 1.4, 0.75
 
 
 @dataclass(frozen=True)
@@ -48,8 +52,7 @@ class Detector:
         outputs, up = self._run(image)
         mask = (outputs[PERSON] > MASK_LOGIT) & (image.ranges > 0)
         people = group(image, outputs, mask, upright)
-        if len(people) == 1 and len(people[0].members) > CUT_OUT_SHARE * len(points):
-            people = [Detection(np.arange(len(points)), people[0].centre, people[0].confidence)]
+        people = _whole_if_cut_out(people, points, image)
         return Detections(people, *_ups(image, up, mask))
 
     @torch.inference_mode()
@@ -58,6 +61,19 @@ class Detector:
         ranges = torch.from_numpy(np.pad(image.ranges, ((0, -height % UP_STRIDE), (0, -width % UP_STRIDE))))
         outputs, up = self.network(ranges[None].to(self.device), torch.tensor([image.step], device=self.device))
         return outputs[0, :, :height, :width].cpu().numpy(), up[0].cpu().numpy()
+
+
+def _whole_if_cut_out(people: list[Detection], points: np.ndarray, image: RangeImage) -> list[Detection]:
+    sure = [one for one in people if one.confidence >= MIN_CONFIDENCE]
+    if len(sure) != 1:
+        return people
+    (person,) = sure
+    share = len(person.members) / len(points)
+    if SMALL_CUT_OUT_SHARE < share <= CUT_OUT_SHARE and np.mean(image.ranges > 0) < CUT_OUT_FILL:
+        is_cut_out = np.quantile(np.linalg.norm(points - person.centre, axis=1), 0.99) < BODY_REACH_M
+    else:
+        is_cut_out = share > CUT_OUT_SHARE
+    return [replace(person, members=np.arange(len(points)))] if is_cut_out else people
 
 
 def _ups(image: RangeImage, up: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

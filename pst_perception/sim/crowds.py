@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,6 +22,8 @@ CUT_OUT_CHANCE = 0.06  # That the room is left out
 SEATS = things.chair, things.chair, things.sofa, things.bench
 DECOYS = things.stand, things.stand, things.plant, things.plant, things.heap, things.column, things.crates
 REAL_DECOY_CHANCE = 0.35
+BENT_HEIGHT_M = 1.3  # A real adult who is lower is bending.
+REAL_BENDING_CHANCE = 0.3
 NEAREST_M = 0.8
 MIN_APART_M = 0.36  # Between two people's axes
 TRIES = 6  # For a place where someone can be seen
@@ -40,6 +43,11 @@ class Crowds:
     postures: Postures
     real_people: Sequence[np.ndarray]
     decoys: float = 0  # The mean number, in a scene, of things that stand where people do and are of their size
+    bending: float = 0  # The share of people who bend over, beside the few who do in any posture's recordings
+
+    @cached_property
+    def _real_bending(self) -> list[np.ndarray]:
+        return [spheres for spheres in self.real_people if spheres[:, 2].max() < BENT_HEIGHT_M]
 
     def draw(self, rng: np.random.Generator, width: int) -> Crowd:
         roll = 90.0 * rng.integers(1, 4) if rng.random() < TURNED_CHANCE else 0.0
@@ -82,10 +90,15 @@ class Crowds:
         """Someone's spheres, and the things that go with them. There are none if no place was found."""
         real = len(self.real_people) and rng.random() < REAL_PERSON_CHANCE
         posture = list(POSTURE_CHANCES)[rng.choice(len(POSTURE_CHANCES), p=list(POSTURE_CHANCES.values()))]
+        cut_outs = self.real_people
+        if self.bending and rng.random() < self.bending:
+            posture = "bending"
+            cut_outs = self._real_bending
+            real = len(cut_outs) and rng.random() < REAL_BENDING_CHANCE
         if real:
             posture = "walking"
             props = []
-            spheres = self.real_people[int(rng.integers(len(self.real_people)))] * rng.uniform(0.8, 1.12)
+            spheres = cut_outs[int(rng.integers(len(cut_outs)))] * rng.uniform(0.8, 1.12)
             spheres[:, 1] *= rng.choice([-1, 1]) * rng.uniform(0.9, 1.25)
         else:
             joints = self.postures.draw(posture, rng)

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from pst_perception.datasets.motion import ANKLES, ELBOWS, HEAD, HIPS, KNEES, NECK, PELVIS, SHOULDERS, WRISTS, Clip
 from pst_perception.errors import PstError
 
-Posture = Literal["walking", "carrying", "sitting", "lying", "any"]
+Posture = Literal["walking", "carrying", "sitting", "lying", "bending", "any"]
 EVERY = 3  # Of a clip's frames, so many are alike.
 BORROWED_ARMS = 0.3  # The chance that someone who walks or sits moves their arms as another did
 
@@ -43,6 +44,7 @@ class Postures:
             "carrying": named("carry|box") & (trunk > 0.7),
             "sitting": (thighs.max(1) < 0.5) & (shins.min(1) > 0.6) & (trunk > 0.6),
             "lying": joints[:, [PELVIS, HEAD], 2].max(1) < 0.4,
+            "bending": (trunk < 0.6) & (joints[:, PELVIS, 2] > 0.4),
             "any": np.ones(len(joints), bool),
         }
         self.numbers = {name: np.flatnonzero(mask if mask.any() else found["any"]) for name, mask in found.items()}
@@ -52,6 +54,8 @@ class Postures:
         joints = self._one_of(self.numbers[posture], rng)
         if posture == "lying" and rng.random() < 0.6:  # Few were recorded lying, so lay down some who stood.
             return _laid_down(self._one_of(self.upright, rng), rng.uniform(-np.pi, np.pi))
+        if posture == "bending" and rng.random() < 0.4:  # Few were recorded bending far.
+            return _bent_over(self._one_of(self.upright, rng), np.radians(rng.uniform(35, 125)), rng.random())
         if posture in ("walking", "sitting") and rng.random() < BORROWED_ARMS:
             other = self._one_of(self.upright, rng)
             for part in (ELBOWS, WRISTS):
@@ -65,6 +69,20 @@ class Postures:
 def _rise(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """The sine of a bone's slope."""
     return (high - low)[..., 2] / np.linalg.norm(high - low, axis=-1).clip(1e-3)
+
+
+def _bent_over(joints: np.ndarray, angle: float, hanging: float) -> np.ndarray:
+    """Forward, at the hips. The arms turn with the trunk, or by the share `hanging` keep their direction."""
+
+    def turned(offsets: np.ndarray, by: float) -> np.ndarray:
+        return Rotation.from_euler("y", by).apply(offsets)
+
+    bent = joints.copy()
+    trunk = [NECK, HEAD, *SHOULDERS]
+    bent[trunk] = joints[PELVIS] + turned(joints[trunk] - joints[PELVIS], angle)
+    for part in (ELBOWS, WRISTS):
+        bent[part] = bent[SHOULDERS] + turned(joints[part] - joints[SHOULDERS], angle * (1 - hanging) ** 2)
+    return bent
 
 
 def _laid_down(joints: np.ndarray, roll: float) -> np.ndarray:

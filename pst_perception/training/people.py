@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -122,11 +123,11 @@ def train(recipe: PeopleRecipe, data: Sequence[Path], run: Run) -> Trained:
     key = fingerprint(rooms, clips, videos)
     objective, history = run.fit(lambda: PeopleObjective(recipe, crowds, held_out, key, run.device), recipe, "fit")
     record: Figures = {"epochs": history}
-    if recipe.decoy_epochs:
-        harder = replace(crowds, decoys=recipe.decoys)
-        objective, record["refit_epochs"] = run.refit(
-            objective, lambda: PeopleObjective(recipe, harder, held_out, key, run.device), recipe, recipe.decoy_epochs
-        )
+    for number, stage in enumerate(recipe.later_stages, 1):
+        harder = replace(crowds, decoys=stage.decoys, bending=stage.bending)
+        make = partial(PeopleObjective, recipe, harder, held_out, key, run.device)
+        name = "refit" if number == 1 else f"refit{number}"
+        objective, record[f"{name}_epochs"] = run.refit(objective, make, recipe, stage.epochs, name)
     return Trained(
         PeopleModel("trained", recipe.model, objective.network), record | {"validation": objective.validate()}
     )

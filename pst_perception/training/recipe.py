@@ -101,12 +101,19 @@ class PointRecipe(Recipe):
     class_balance: float = Field(0.5, ge=0, le=1)  # A class's weight in the loss is its share to minus this power.
 
 
+class PeopleStage(Strict):
+    """Training goes on at half the rate, on harder scenes."""
+
+    epochs: PositiveInt
+    decoys: NonNegativeFloat = 0  # Things that look like people, in a scene on average
+    bending: float = Field(0, ge=0, le=1)  # The share of people who bend over
+
+
 class PeopleRecipe(Recipe):
     model: PeopleInfo
     epoch_steps: PositiveInt
     scene_uses: float = Field(3, ge=1)  # Each epoch simulates new scenes, and shows each about this often.
-    decoy_epochs: NonNegativeInt = 0  # Then train on for so long, among things that look like people:
-    decoys: PositiveFloat = 2.5  # so many in a scene, on average.
+    later_stages: tuple[PeopleStage, ...] = ()
     validation_share: float = Field(0.05, gt=0, lt=1)  # The last of the rooms, and of each file's clips of motion
     validation_scenes: PositiveInt = 300
 

@@ -105,7 +105,7 @@ class Run:
         return distributed.get_rank() if distributed.is_initialized() else 0
 
     def refit(
-        self, fitted: Objective, make_objective: Callable[[], T], recipe: Recipe, epochs: int
+        self, fitted: Objective, make_objective: Callable[[], T], recipe: Recipe, epochs: int, stage: str = "refit"
     ) -> tuple[T, History]:
         """Train on from a fitted task's weights, through the whole schedule again at half the rate."""
 
@@ -116,7 +116,7 @@ class Run:
 
         warm_up = recipe.warm_up_epochs * epochs / recipe.epochs
         changes = {"epochs": epochs, "warm_up_epochs": warm_up, "learning_rate": recipe.learning_rate / 2}
-        return self.fit(continued, recipe.model_copy(update=changes), "refit")
+        return self.fit(continued, recipe.model_copy(update=changes), stage)
 
     def fit(self, make_objective: Callable[[], T], recipe: Recipe, stage: str) -> tuple[T, History]:
         """Train, from the stage's checkpoint if there is one. Each epoch has a seed, so a break changes nothing."""

@@ -4,7 +4,9 @@ model:
   network: {widths: [32, 48, 80, 112, 128], pixel: 0.0078, max_pixels: 20000}
 optimizer: muon
 epochs: 40
-decoy_epochs: 26
+later_stages:
+  - {epochs: 26, decoys: 2.5}
+  - {epochs: 16, decoys: 2.0, bending: 0.2}
 epoch_steps: 300
 batch: 32
 scene_uses: 5
