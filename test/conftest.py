@@ -13,6 +13,17 @@ from pst_perception.ops.device import cuda_problem
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+SLOW_FILES = ("test_packaging.py", "test_pictures.py", "test_training.py")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        is_ros = item.path.parent.name == "ros"
+        if is_ros:
+            item.add_marker(pytest.mark.xdist_group("ros"))
+        if is_ros or "data" in item.fixturenames or "train" in item.name or item.path.name in SLOW_FILES:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")

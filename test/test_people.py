@@ -81,7 +81,7 @@ def overlap(mask, truth):
 RNG = np.random.default_rng(0)
 SCENES = {
     "near and cut off": (ROOM, [posed(UPRIGHT, (1.0, 0))]),
-    "far": (replace(HALL, camera=replace(HALL.camera, width=640)), [posed(UPRIGHT, (6.0, 0.5))]),
+    "far": (HALL, [posed(UPRIGHT, (6.0, 0.5))]),
     "at the edge": (ROOM, [posed(UPRIGHT, (2.5, 2.05))]),
     "a child": (ROOM, [posed(UPRIGHT, (2.5, 0), body=Body(1.1))]),
     "against a wall": (ROOM, [posed(UPRIGHT, (4.4, 0))]),

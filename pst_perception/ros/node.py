@@ -152,11 +152,11 @@ class StreamNode(CheckedLifecycleNode):
                 stream.change_settings(self.settings)
         return SetParametersResult(successful=True)
 
-    def _publish(self, queue: TopicQueue, steps: list[Any]) -> None:
+    def _publish(self, queue: TopicQueue, steps: list[Any], behind: bool) -> None:
         try:
             poses = self.pose_inputs.get(queue.topic)
             origin = Origin(queue.topic, queue.stream.model, self.get_namespace(), poses.tf_topic if poses else "/tf")
-            self.outputs.publish(self.task.catch_up(steps), origin)
+            self.outputs.publish(self.task.catch_up(steps) if behind else steps, origin)
             if reading := queue.stream.intake.newest:
                 self.view.publish(reading, first_sensor=queue is self.queues[0])
         except Exception:

@@ -31,10 +31,11 @@ class TopicQueue:
         self.sensors = Sensors(self.stream)
 
 
+Publish = Callable[[TopicQueue, list[Any], bool], None]  # Takes results, and whether inference has fallen behind.
+
+
 class Worker:
-    def __init__(
-        self, queues: list[TopicQueue], settings: NodeSettings, publish: Callable[[TopicQueue, list[Any]], None]
-    ) -> None:
+    def __init__(self, queues: list[TopicQueue], settings: NodeSettings, publish: Publish) -> None:
         self.queues = queues
         self.settings = settings
         self.publish = publish
@@ -93,7 +94,7 @@ class Worker:
                 batch.append(queue.waiting.popleft())
         silent = not batch and not queue.waiting and monotonic() - queue.heard > self.settings.input_timeout
         if steps := self._attempt(queue, [frame for frame, _ in batch], resetting or silent):
-            self.publish(queue, steps)
+            self.publish(queue, steps, len(batch) > 1)
         if batch:
             stream.health.record("total", monotonic() - batch[-1][1])
 

@@ -54,10 +54,16 @@ from ros_helpers import call, labels, says
 
 
 def send(client, publisher, clouds):
-    """Publish clouds at the model's rate, each once the node has answered the one before."""
+    """Publish clouds at the model's rate, each once the node has answered the one before.
+
+    The first after a gap gets its answer only with the next, which shows that its stamp was no stray.
+    """
     people = client.heard["people"]
-    for cloud in clouds:
+    for before, cloud in zip([clouds[0], *clouds], clouds, strict=False):
         publisher.publish(serialised(cloud))
+        if cloud.stamp - before.stamp > wire.SECOND:
+            client.spin(0.2)
+            continue
         client.wait(lambda c=cloud: people and wire.nanoseconds(people[-1].header.stamp) == c.stamp, "a step")
     client.spin(0.2)
 
@@ -303,7 +309,7 @@ def test_pst_play_with_simulated_time_and_zero_stamps(start, tmp_path):
 
 def test_a_failed_step_is_reported_and_the_stream_recovers(monkeypatch):
     queue, steps, clouds = TopicQueue("/points", new_stream()), [], stamped(cut_out()[:4] + cut_out())
-    worker = Worker([queue], NodeSettings(queue=64, input_timeout=60), lambda _, new: steps.extend(new))
+    worker = Worker([queue], NodeSettings(queue=64, input_timeout=60), lambda _, new, behind: steps.extend(new))
     health = queue.stream.health
 
     def receive(part):
