@@ -17,8 +17,8 @@ MIN_POINTS = 30  # A smaller cloud shows no one.
 MASK_LOGIT = -0.4  # From which a pixel is a person's. It is under 0, as a lost hand costs more than a stray pixel.
 # A cloud was cut out, and is all one person's, if they have this share of it,
 CUT_OUT_SHARE = 0.8
-# or this share of one that is no larger than a body and leaves much of its own view empty.
-SMALL_CUT_OUT_SHARE, BODY_REACH_M, CUT_OUT_FILL = 0.25, 1.4, 0.75
+# or this share of one that is no larger than a body, and spans fewer radians than a camera's view.
+SMALL_CUT_OUT_SHARE, BODY_REACH_M, NARROWEST_VIEW = 0.25, 1.4, 0.85
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def _whole_if_cut_out(people: list[Detection], points: np.ndarray, image: RangeI
         return people
     (person,) = sure
     share = len(person.members) / len(points)
-    if SMALL_CUT_OUT_SHARE < share <= CUT_OUT_SHARE and np.mean(image.ranges > 0) < CUT_OUT_FILL:
+    if SMALL_CUT_OUT_SHARE < share <= CUT_OUT_SHARE and max(image.ranges.shape) * image.step < NARROWEST_VIEW:
         is_cut_out = np.quantile(np.linalg.norm(points - person.centre, axis=1), 0.99) < BODY_REACH_M
     else:
         is_cut_out = share > CUT_OUT_SHARE

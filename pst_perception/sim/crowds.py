@@ -44,6 +44,7 @@ class Crowds:
     real_people: Sequence[np.ndarray]
     decoys: float = 0  # The mean number, in a scene, of things that stand where people do and are of their size
     bending: float = 0  # The share of people who bend over, beside the few who do in any posture's recordings
+    lying: float = 0  # Likewise
 
     @cached_property
     def _real_bending(self) -> list[np.ndarray]:
@@ -95,6 +96,9 @@ class Crowds:
             posture = "bending"
             cut_outs = self._real_bending
             real = len(cut_outs) and rng.random() < REAL_BENDING_CHANCE
+        elif self.lying and rng.random() < self.lying:
+            posture = "lying"
+            real = False
         if real:
             posture = "walking"
             props = []

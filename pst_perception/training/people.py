@@ -124,7 +124,7 @@ def train(recipe: PeopleRecipe, data: Sequence[Path], run: Run) -> Trained:
     objective, history = run.fit(lambda: PeopleObjective(recipe, crowds, held_out, key, run.device), recipe, "fit")
     record: Figures = {"epochs": history}
     for number, stage in enumerate(recipe.later_stages, 1):
-        harder = replace(crowds, decoys=stage.decoys, bending=stage.bending)
+        harder = replace(crowds, decoys=stage.decoys, bending=stage.bending, lying=stage.lying)
         make = partial(PeopleObjective, recipe, harder, held_out, key, run.device)
         name = "refit" if number == 1 else f"refit{number}"
         objective, record[f"{name}_epochs"] = run.refit(objective, make, recipe, stage.epochs, name)

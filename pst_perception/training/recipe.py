@@ -107,6 +107,7 @@ class PeopleStage(Strict):
     epochs: PositiveInt
     decoys: NonNegativeFloat = 0  # Things that look like people, in a scene on average
     bending: float = Field(0, ge=0, le=1)  # The share of people who bend over
+    lying: float = Field(0, ge=0, le=1)  # Of the others, the share who lie
 
 
 class PeopleRecipe(Recipe):

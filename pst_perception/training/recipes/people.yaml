@@ -7,6 +7,7 @@ epochs: 40
 later_stages:
   - {epochs: 26, decoys: 2.5}
   - {epochs: 16, decoys: 2.0, bending: 0.2}
+  - {epochs: 16, decoys: 1.5, bending: 0.12, lying: 0.25}
 epoch_steps: 300
 batch: 32
 scene_uses: 5
