@@ -20,7 +20,7 @@ PART_M, PART_SHARE = 0.55, 0.25  # A centre this near another, with under this s
 MISS_M, MISS_SPREADS, MAX_MISS_M = 0.3, 3.0, 0.9  # A pixel is no one's if its vote misses every centre by more.
 JOINED_M, JOINED_PIXELS = 0.04, 3.0  # Neighbouring pixels are of one piece if their ranges differ by less than the sum.
 LOOSE_PIXELS, LOOSE_PROBABILITY = 4, 0.75  # What a piece needs that isn't joined to its person's largest
-GROWING_LOGIT, GROWING_PIXELS = -2.0, 3  # A person's outline grows over such pixels, by at most so many.
+GROWING_PIXELS = 4  # By so many, a person grows over pixels of the mask that are no one's.
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def group(image: RangeImage, outputs: np.ndarray, mask: np.ndarray, upright: np.
     probabilities[rows, columns] = probability
     _drop_loose_pieces(labels, image.ranges, probabilities, image.step)
 
-    _grow(labels, image.ranges, outputs[PERSON] > GROWING_LOGIT, image.step)
+    _grow(labels, image.ranges, mask, image.step)
     pixel_owners = labels[rows, columns]
     point_owners = image.to_points(labels)
     people = []
@@ -113,9 +113,9 @@ def _modes(votes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 @njit(cache=True, nogil=True)
-def _grow(labels: np.ndarray, ranges: np.ndarray, possible: np.ndarray, step: float) -> None:
-    """The network is least sure at the tips of the limbs. They are joined to the rest, unlike what lies behind."""
-    rows, columns = np.nonzero(possible & (labels < 0) & (ranges > 0))
+def _grow(labels: np.ndarray, ranges: np.ndarray, mask: np.ndarray, step: float) -> None:
+    """The tip of a limb may vote wide of the centre. It is joined to the rest, unlike what lies behind."""
+    rows, columns = np.nonzero(mask & (labels < 0))
     height, width = labels.shape
     for _ in range(GROWING_PIXELS):
         before = labels.copy()

@@ -20,7 +20,7 @@ MIN_CONFIDENCE = 0.4  # Of a detection that can continue a track
 # A detection adds its confidence to its track's evidence, less one of these: before the track has an id, and after.
 STARTING_CONFIDENCE = 0.8
 KEEPING_CONFIDENCE = 0.7
-CONFIRMING, MOST_EVIDENCE = 0.12, 2.0  # A track gets its id from the first. It ends below zero.
+CONFIRMING, MOST_EVIDENCE = 0.03, 2.0  # A track gets its id from the first. It ends below zero.
 
 
 class Sighting(NamedTuple):
