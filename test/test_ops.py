@@ -1,4 +1,8 @@
-"""One test body for the twins, the CPU kernels and the CUDA kernels."""
+"""One test body for the twins, the CPU kernels, and the CUDA kernels on a GPU and emulated."""
+
+import re
+from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import pytest
@@ -6,9 +10,28 @@ import torch
 from torch.testing import assert_close
 
 from pst_perception import ops
-from pst_perception.ops import cpu, twin
-from pst_perception.ops.cuda.launch import KERNELS, OPTIONS, source
-from pst_perception.ops.device import check_kernels
+from pst_perception.ops import cpu, cuda, twin
+from pst_perception.ops.cuda import kernels
+from pst_perception.ops.cuda.launch import OPTIONS
+from pst_perception.ops.device import check_kernels, cuda_problem
+
+from cuda_emulation import KernelError, compiled, emulated, run
+
+BACK_ENDS = {
+    "twin": ops.use_twin,
+    "cpu": nullcontext,
+    "cuda": nullcontext,
+    "emulated Turing": partial(emulated, 750),
+    "emulated Hopper": partial(emulated, 900),
+}
+
+
+@pytest.fixture(params=BACK_ENDS)
+def device(request):
+    if request.param == "cuda" and (problem := cuda_problem()):
+        pytest.skip(problem)
+    with BACK_ENDS[request.param]():
+        yield "cuda" if request.param == "cuda" else "cpu"
 
 
 def line(*xs, device):
@@ -115,13 +138,13 @@ def test_aggregate_and_its_gradient_match_float64(device, combine, pool, channel
     leaves = [torch.randn(3, channels), torch.randn(4, 67, channels)][: 2 if combine else 1]
     upstream = torch.randn(3, 11, 2, channels)
 
-    def run(aggregate, convert):
+    def outputs(aggregate, convert):
         inputs = [convert(leaf).requires_grad_() for leaf in leaves]
         out = aggregate(*map(convert, geometry), *[*inputs, None][:2], combine or "product", pool)
         return [value.cpu().float() for value in (out, *torch.autograd.grad(out, inputs, convert(upstream)))]
 
-    expected = run(aggregate_ball_by_ball, lambda x: x.double() if x.is_floating_point() else x)
-    assert_close(run(ops.aggregate, lambda x: x.clone().to(device)), expected, atol=1e-4, rtol=1e-4)
+    expected = outputs(aggregate_ball_by_ball, lambda x: x.double() if x.is_floating_point() else x)
+    assert_close(outputs(ops.aggregate, lambda x: x.clone().to(device)), expected, atol=1e-4, rtol=1e-4)
 
 
 def test_a_tie_in_max_pooling_sends_the_gradient_to_the_first(device):
@@ -191,15 +214,35 @@ def test_the_doctors_check_names_a_wrong_kernel(monkeypatch):
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_87", "sm_90"])
-@pytest.mark.parametrize("file", KERNELS)
-def test_nvrtc_compiles_every_kernel(file, architecture):
+def test_nvrtc_compiles_every_kernel_and_none_spills(architecture):
     nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
-    _, program = nvrtc.nvrtcCreateProgram(source(file).encode(), file.encode(), 0, [], [])
-    for name in KERNELS[file]:
-        nvrtc.nvrtcAddNameExpression(program, name.encode())
-    options = [option.encode() for option in (*OPTIONS, f"--gpu-architecture={architecture}")]
-    (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
-    log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
-    nvrtc.nvrtcGetProgramLog(program, log)
-    assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
-    assert nvrtc.nvrtcGetCUBINSize(program)[1] > 0
+    options = (*OPTIONS, "-ftz=true", f"-arch={architecture}", "--ptxas-options=-v")  # CuPy adds the first two.
+    for source in dict.fromkeys(kernel.source for kernel in kernels.ALL):
+        _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernels.cu", 0, [], [])
+        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
+        log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
+        nvrtc.nvrtcGetProgramLog(program, log)
+        assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
+        assert set(re.findall(r"(\d+) bytes spill", log.decode())) == {"0"}
+        for kernel in kernels.ALL:
+            assert kernel.source != source or f"entry function '{kernel.name}'" in log.decode()
+
+
+def test_a_cpu_tensor_never_reaches_a_kernel():
+    with pytest.raises(ValueError, match="on one GPU"):
+        cuda.farthest_points(cloud(1, 4), 2)
+
+
+FAULTS = {
+    "a collective of part of a warp": "if (threadIdx.x % 32 < 5) out[0] = __ballot_sync(~0u, true);",
+    "a divergent barrier": "if (threadIdx.x < 32) __syncthreads();",
+    "an access out of bounds": "out[threadIdx.x + 1] = 1;",
+    "an index out of bounds": "__shared__ int tile[63]; out[0] = tile[threadIdx.x] = 1;",
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_emulation_notices_a_faulty_kernel(fault):
+    library = compiled(900, tuple((f"KERNEL void faulty(int* out) {{ {body} }}", "faulty") for body in FAULTS.values()))
+    with pytest.raises(KernelError, match=fault):
+        run(library, list(FAULTS).index(fault), (1,), (64,), [torch.zeros(64, dtype=torch.int32)])

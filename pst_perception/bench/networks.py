@@ -101,33 +101,43 @@ class _FixedBatch(Objective):
 
 
 def training(setting: Setting) -> Iterator[Row]:
-    if not setting.on_gpu:
+    """On the CPU, a small batch of small clouds only rehearses it."""
+    batch, points = (16, 2048) if setting.on_gpu else (2, 128)
+    clips = setting.clip(batch * 24, points).view(batch, 24, points, 3).to(setting.device)
+    targets = torch.arange(batch, device=setting.device)
+    name = f"PSTNet training step, batch {batch} of {points:,} points"
+    try:
+        peer, their_times, their_memory = _their_training(setting, clips, targets)
+    except torch.OutOfMemoryError:
+        peer = ""
+    torch.cuda.empty_cache()
+    trainer = Trainer(_FixedBatch(build(setting, "paper-msr")[1], clips, targets), load_recipe("paper-msr"))
+    times, memory = _measure(setting, trainer.step)
+    row: Row = {"name": name} | summary(times)
+    if not peer:
+        yield row | {"note": f"peak memory {memory:.1f} GiB; the peer needs more than the card has"}
         return
-    clips = setting.clip(16 * 24, 2048).view(16, 24, 2048, 3).to(setting.device)
-    targets = torch.arange(16, device=setting.device)
-    peer, network, theirs = _baseline(setting, "paper-msr")
+    note = f"peak memory {memory:.1f} GiB against {their_memory:.1f}" if setting.on_gpu else ""
+    speed_up = np.median(their_times) / np.median(times)
+    yield row | summary(their_times, "peer_") | {"peer": peer, "speed_up": speed_up, "note": note}
+
+
+def _their_training(setting: Setting, clips: Tensor, targets: Tensor) -> tuple[str, np.ndarray, float]:
+    peer, network, run = _baseline(setting, "paper-msr")
     optimizer = torch.optim.SGD(network.train().parameters(), 1e-4, 0.9, weight_decay=1e-4)
 
-    def their_step() -> None:
-        cross_entropy(theirs(clips), targets).backward()
+    def step() -> None:
+        cross_entropy(run(clips), targets).backward()
         optimizer.step()
         optimizer.zero_grad()
 
-    def measure(step: Call) -> tuple[np.ndarray, float]:
-        torch.cuda.reset_peak_memory_stats()
-        before = torch.cuda.memory_allocated()
-        return setting.time(step), (torch.cuda.max_memory_allocated() - before) / 2**30
+    return peer, *_measure(setting, step)
 
-    their_times, their_memory = measure(their_step)
-    times, memory = measure(
-        Trainer(_FixedBatch(build(setting, "paper-msr")[1], clips, targets), load_recipe("paper-msr")).step
-    )
-    yield (
-        {"name": "PSTNet training step, batch 16", "peer": peer}
-        | summary(times)
-        | summary(their_times, "peer_")
-        | {
-            "speed_up": np.median(their_times) / np.median(times),
-            "note": f"peak memory {memory:.1f} GiB against {their_memory:.1f}",
-        }
-    )
+
+def _measure(setting: Setting, step: Call) -> tuple[np.ndarray, float]:
+    """The milliseconds of each call, and on a GPU the peak memory in GiB."""
+    if not setting.on_gpu:
+        return setting.time(step), 0.0
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    return setting.time(step), (torch.cuda.max_memory_allocated() - before) / 2**30

@@ -10,6 +10,7 @@ from pst_perception import ops
 from pst_perception.errors import PstError, pip_command
 
 Device = Literal["auto", "cuda", "cpu"]
+CHECKED_MODES: tuple[tuple[ops.Combine, ops.Pool], ...] = ("sum", "max"), ("sum", "mean"), ("product", "max")
 log = logging.getLogger(__name__)
 
 
@@ -67,7 +68,7 @@ def check_kernels(device: torch.device) -> dict[str, bool]:
             chosen = torch.cat([ops.farthest_points(cloud, 100) for cloud in (points, large)])
             balls = ops.ball_query(points, anchors, tubes, 0.15, 9)
             window = ops.window_query(points, times, points, times, radii, 8)
-            pooled = ops.aggregate(points, anchors, tubes, balls, *leaves, "product", "max")
+            pooled = torch.cat([ops.aggregate(points, anchors, tubes, balls, *leaves, *mode) for mode in CHECKED_MODES])
             interpolated = ops.interpolate(leaves[1][:2, :50], *ops.nearest_three(anchors, points[1:]))
             grads = torch.cat(
                 [grad.flatten() for grad in torch.autograd.grad(pooled.sum() + interpolated.sum(), leaves)]

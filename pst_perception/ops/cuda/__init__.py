@@ -5,7 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pst_perception.ops.cuda.launch import HELD, launch
+from pst_perception.ops.cuda import kernels
+from pst_perception.ops.cuda.kernels import HELD
+from pst_perception.ops.cuda.launch import Kernel, launch
 
 THREADS = 256
 IN_REGISTERS = 4096  # The largest cloud that is sampled without buckets
@@ -20,15 +22,26 @@ def farthest_points(points: Tensor, count: int) -> Tensor:
     chosen = points.new_empty((frames, count), dtype=torch.int32)
     if n <= IN_REGISTERS:
         held = next((held for held in HELD if n <= held * 128), HELD[-1])  # One warp for each scheduler
-        launch(f"farthest_points<{held}>", (frames,), (_blocks(n, held * 32) * 32,), points, chosen, n, count)
+        launch(kernels.FARTHEST_POINTS[held], (frames,), (_blocks(n, held * 32) * 32,), points, chosen, n, count)
         return chosen
     keys = points.new_empty((frames, n), dtype=torch.int32)
     bounds = torch.stack(points.flatten(1).aminmax(dim=1))
-    launch("morton_keys", (_blocks(frames * n, THREADS),), (THREADS,), points, bounds, keys, frames, n)
+    launch(kernels.MORTON_KEYS, (_blocks(frames * n, THREADS),), (THREADS,), points, bounds, keys, frames, n)
     size = _blocks(n, 1024 * 32) * 32
     threads = _blocks(n, size * 32) * 32
     scratch = points.new_empty((frames, threads * size, 4)), points.new_empty((frames, threads * size))
-    launch("farthest_points_by_bucket", (frames,), (threads,), points, keys.argsort(), *scratch, chosen, n, count, size)
+    launch(
+        kernels.FARTHEST_POINTS_BY_BUCKET,
+        (frames,),
+        (threads,),
+        points,
+        keys.argsort(),
+        *scratch,
+        chosen,
+        n,
+        count,
+        size,
+    )
     return chosen
 
 
@@ -36,7 +49,7 @@ def ball_query(points: Tensor, anchors: Tensor, tubes: Tensor, radius: float, k:
     out = tubes.new_empty((*anchors.shape[:2], tubes.shape[1], k))
     sizes = _sizes(points, out)
     grid = (_blocks(sizes[0], THREADS // 32),)
-    launch("ball_query", grid, (THREADS,), points, anchors, tubes, out, *sizes, float(radius * radius))
+    launch(kernels.BALL_QUERY, grid, (THREADS,), points, anchors, tubes, out, *sizes, float(radius * radius))
     return out
 
 
@@ -44,7 +57,7 @@ def window_query(points: Tensor, times: Tensor, anchors: Tensor, anchor_times: T
     out = times.new_empty((*anchor_times.shape, k))
     balls = anchor_times.numel()
     arguments = points, times, anchors, anchor_times, r2, out, balls, points.shape[1], anchors.shape[1], k
-    launch("window_query", (_blocks(balls, THREADS // 32),), (THREADS,), *arguments)
+    launch(kernels.WINDOW_QUERY, (_blocks(balls, THREADS // 32),), (THREADS,), *arguments)
     return out
 
 
@@ -55,19 +68,22 @@ def nearest_three(points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
     # Few queries get small blocks, which spread over more of the card.
     threads = THREADS if frames * m > THREADS * _card(points).multi_processor_count else 64
     grid = (frames * _blocks(m, threads),)
-    launch("nearest_three", grid, (threads,), points, queries, indices, squared, points.shape[1], m)
+    launch(kernels.NEAREST_THREE, grid, (threads,), points, queries, indices, squared, points.shape[1], m)
     return indices, squared
 
 
-def interpolate(features: Tensor, indices: Tensor, weights: Tensor, out: Tensor, backward: bool = False) -> None:
-    (frames, m, k) = indices.shape
-    (_, n, channels) = features.shape
-    arguments = features, indices, weights, out, frames * m, n, m, k, channels
-    launch(f"interpolate<{str(backward).lower()}>", *_tiles(frames * m, channels), *arguments)
+def interpolate(features: Tensor, indices: Tensor, weights: Tensor, out: Tensor) -> None:
+    _interpolate(kernels.INTERPOLATE, features, indices, weights, out)
 
 
 def interpolate_backward(grad: Tensor, indices: Tensor, weights: Tensor, grad_features: Tensor) -> None:
-    interpolate(grad_features, indices, weights, grad, backward=True)
+    _interpolate(kernels.INTERPOLATE_BACKWARD, grad_features, indices, weights, grad)
+
+
+def _interpolate(kernel: Kernel, features: Tensor, indices: Tensor, weights: Tensor, out: Tensor) -> None:
+    frames, m, k = indices.shape
+    _, n, channels = features.shape
+    launch(kernel, *_tiles(frames * m, channels), features, indices, weights, out, frames * m, n, m, k, channels)
 
 
 def _card(tensor: Tensor) -> Any:
@@ -79,9 +95,9 @@ def _sizes(points: Tensor, neighbours: Tensor) -> tuple[int, ...]:
     return count * m * length, points.shape[1], m, length, k
 
 
-def _mode(features: Tensor | None, combine: str, pool: str) -> str:
+def _mode(features: Tensor | None, combine: str, pool: str) -> tuple[str, str]:
     term = "OFFSET_ONLY" if features is None else "PRODUCT" if combine == "product" else "ADD"
-    return f"{term}, {pool.upper()}"
+    return term, pool.upper()
 
 
 def _tiles(balls: int, lanes: int) -> tuple[tuple[int, int], tuple[int, int]]:
@@ -108,8 +124,8 @@ def aggregate(
     aligned = all(tensor is None or tensor.data_ptr() % 16 == 0 for tensor in (weight, features))
     width = 4 if aligned and channels % 4 == 0 else 1
     tensors = points, anchors, tubes, neighbours, weight, features, winners, out
-    name = f"aggregate<{_mode(features, combine, pool)}, {width}>"
-    launch(name, *_tiles(sizes[0], channels // width), *tensors, *sizes, channels)
+    term, pooling = _mode(features, combine, pool)
+    launch(kernels.AGGREGATE[term, pooling, width], *_tiles(sizes[0], channels // width), *tensors, *sizes, channels)
 
 
 def aggregate_backward(
@@ -133,5 +149,5 @@ def aggregate_backward(
     resident = card.multi_processor_count * card.max_threads_per_multi_processor // THREADS
     grid = min(rows, _blocks(resident, across)), across
     tensors = points, anchors, tubes, neighbours, weight, features, winners, grad, *grads
-    launch(f"aggregate_backward<{_mode(features, combine, pool)}>", grid, block, *tensors, *sizes, channels)
+    launch(kernels.AGGREGATE_BACKWARD[_mode(features, combine, pool)], grid, block, *tensors, *sizes, channels)
     return grads

@@ -1,22 +1,20 @@
 // Gather, combine and pool, and its gradient. A thread owns WIDTH adjacent channels of a ball, so the
 // balls x neighbours x channels tensor never exists. threadIdx.x runs over channels, threadIdx.y over balls.
+// Its constants are COMBINE, POOL and WIDTH.
 
-enum Combine { OFFSET_ONLY, ADD, PRODUCT };
-enum Pool { SUM, MEAN, MAX };
-
-template <typename T, int WIDTH>
+template <typename T>
 struct alignas(sizeof(T) * WIDTH) Pack {
   T at[WIDTH];
 };
 
-template <int WIDTH, typename T>
-__device__ __forceinline__ Pack<T, WIDTH> load(const T* from) {
-  return *reinterpret_cast<const Pack<T, WIDTH>*>(from);
+template <typename T>
+__device__ __forceinline__ Pack<T> load(const T* from) {
+  return *reinterpret_cast<const Pack<T>*>(from);
 }
 
-template <int WIDTH, typename T>
-__device__ __forceinline__ void store(T* to, Pack<T, WIDTH> pack) {
-  *reinterpret_cast<Pack<T, WIDTH>*>(to) = pack;
+template <typename T>
+__device__ __forceinline__ void store(T* to, Pack<T> pack) {
+  *reinterpret_cast<Pack<T>*>(to) = pack;
 }
 
 // Where the frame that a ball reads begins, in points.
@@ -24,28 +22,27 @@ __device__ __forceinline__ size_t frame_start(const int* tubes, int ball, int n,
   return (size_t)tubes[ball / length / m * length + ball % length] * n;
 }
 
-template <Combine COMBINE, Pool POOL, int WIDTH>
-__global__ void aggregate(
+KERNEL void aggregate(
     const float3* __restrict__ points, const float3* __restrict__ anchors, const int* __restrict__ tubes,
     const int* __restrict__ neighbours, const float* __restrict__ weight, const float* __restrict__ features,
     unsigned char* __restrict__ winners, float* __restrict__ out,
     int balls, int n, int m, int length, int k, int channels) {
   const int ball = blockIdx.x * blockDim.y + threadIdx.y, c = (blockIdx.y * blockDim.x + threadIdx.x) * WIDTH;
   if (ball >= balls || c >= channels) return;
-  const auto wx = load<WIDTH>(weight + c), wy = load<WIDTH>(weight + channels + c),
-             wz = load<WIDTH>(weight + 2 * channels + c);
+  const auto wx = load(weight + c), wy = load(weight + channels + c),
+             wz = load(weight + 2 * channels + c);
   const float3 anchor = anchors[ball / length];
   const size_t frame = frame_start(tubes, ball, n, m, length);
   neighbours += (size_t)ball * k;
 
-  Pack<float, WIDTH> pooled = {}, own = {};
-  Pack<unsigned char, WIDTH> winner = {};
+  Pack<float> pooled = {}, own = {};
+  Pack<unsigned char> winner = {};
   if (neighbours[0] >= 0) {
 #pragma unroll 4
     for (int j = 0; j < k; ++j) {
       const size_t i = frame + neighbours[j];
       const float3 d = points[i] - anchor;
-      if (COMBINE != OFFSET_ONLY) own = load<WIDTH>(features + i * channels + c);
+      if (COMBINE != OFFSET_ONLY) own = load(features + i * channels + c);
 #pragma unroll
       for (int v = 0; v < WIDTH; ++v) {
         float value = wx.at[v] * d.x + wy.at[v] * d.y + wz.at[v] * d.z;
@@ -64,8 +61,7 @@ __global__ void aggregate(
 }
 
 // A thread walks over many balls with one channel, and adds up that channel's weight gradient in registers.
-template <Combine COMBINE, Pool POOL>
-__global__ void aggregate_backward(
+KERNEL void aggregate_backward(
     const float3* __restrict__ points, const float3* __restrict__ anchors, const int* __restrict__ tubes,
     const int* __restrict__ neighbours, const float* __restrict__ weight, const float* __restrict__ features,
     const unsigned char* __restrict__ winners, const float* __restrict__ grad,

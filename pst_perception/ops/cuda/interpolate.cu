@@ -1,7 +1,7 @@
 // Weighted sums of neighbours' features, and their gradient. A thread has one channel of one row.
+// Its constant is BACKWARD.
 
-template <bool BACKWARD>
-__global__ void interpolate(
+KERNEL void interpolate(
     float* __restrict__ features, const int* __restrict__ indices, const float* __restrict__ weights,
     float* __restrict__ out, int rows, int n, int m, int k, int channels) {
   const int row = blockIdx.x * blockDim.y + threadIdx.y, c = blockIdx.y * blockDim.x + threadIdx.x;

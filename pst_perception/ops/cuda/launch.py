@@ -2,50 +2,47 @@
 
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 OPTIONS = ("--std=c++17",)
-HELD = (1, 2, 4, 8, 16)
-_MODES = [f"{c}, {p}" for c in ("OFFSET_ONLY", "ADD", "PRODUCT") for p in ("SUM", "MEAN", "MAX")]
-KERNELS = {
-    "sampling.cu": ["morton_keys", "farthest_points_by_bucket", *(f"farthest_points<{held}>" for held in HELD)],
-    "neighbours.cu": ["ball_query", "window_query", "nearest_three"],
-    "interpolate.cu": ["interpolate<false>", "interpolate<true>"],
-    "aggregate.cu": [
-        *(f"aggregate<{mode}, {width}>" for mode in _MODES for width in (1, 4)),
-        *(f"aggregate_backward<{mode}>" for mode in _MODES),
-    ],
-}
+Argument = Tensor | int | float | None
 
 
-def source(file: str) -> str:
-    return "".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ("distance.cuh", file))
+class Kernel(NamedTuple):
+    """Each variant is compiled when it is first used. They are no templates, which CuPy 13 wouldn't cache on disk."""
+
+    file: str
+    name: str
+    constants: str = ""  # C++ declarations that choose the variant
+
+    @property
+    def source(self) -> str:
+        return _read("common.cuh") + self.constants + _read(self.file)
 
 
-@cache
-def _kernels(device: torch.device) -> dict[str, Any]:
-    import cupy
+class _Stream(NamedTuple):
+    handle: int
 
-    kernels: dict[str, Any] = {}
-    with cupy.cuda.Device(device.index):
-        for file, names in KERNELS.items():
-            module = cupy.RawModule(code=source(file), options=OPTIONS, name_expressions=names)
-            kernels |= {name: module.get_function(name) for name in names}
-    return kernels
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.handle
 
 
-@cache
-def _stream(handle: int) -> Any:
-    import cupy
+def launch(kernel: Kernel, grid: tuple[int, ...], block: tuple[int, ...], first: Tensor, *rest: Argument) -> None:
+    """Run a kernel on the device of its first argument. An empty grid does nothing."""
+    device = first.device
+    devices = {one.device for one in (first, *rest) if isinstance(one, Tensor)}
+    if device.type != "cuda" or len(devices) > 1:
+        raise ValueError(f"{kernel.name} needs all its tensors on one GPU, not on {sorted(map(str, devices))}")
+    if all(grid):
+        with torch.cuda.device(device), _cupy_stream(torch.cuda.current_stream(device).cuda_stream):
+            _compiled(kernel)(grid, block, tuple(map(as_c_value, (first, *rest))))
 
-    return cupy.cuda.ExternalStream(handle)
 
-
-def _argument(value: Tensor | int | float | None) -> np.generic:
+def as_c_value(value: Argument) -> np.generic:
     if isinstance(value, Tensor):
         return np.uint64(value.data_ptr())
     if value is None:
@@ -53,9 +50,22 @@ def _argument(value: Tensor | int | float | None) -> np.generic:
     return np.float32(value) if isinstance(value, float) else np.int32(value)
 
 
-def launch(name: str, grid: tuple[int, ...], block: tuple[int, ...], first: Tensor, *rest: Any) -> None:
-    """Run a kernel on the device of its first argument. An empty grid does nothing."""
-    if all(grid):
-        device = first.device
-        with torch.cuda.device(device), _stream(torch.cuda.current_stream(device).cuda_stream):
-            _kernels(device)[name](grid, block, tuple(map(_argument, (first, *rest))))
+def _read(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+
+
+@cache
+def _compiled(kernel: Kernel) -> Any:
+    """CuPy compiles it for each device that it is called on."""
+    import cupy
+
+    return cupy.RawKernel(kernel.source, kernel.name, OPTIONS)
+
+
+@cache
+def _cupy_stream(handle: int) -> Any:
+    import cupy
+
+    if hasattr(cupy.cuda.Stream, "from_external"):  # From CuPy 14 on. NumPy 1, which ROS may need, allows only 13.
+        return cupy.cuda.Stream.from_external(_Stream(handle))
+    return cupy.cuda.ExternalStream(handle)

@@ -23,7 +23,7 @@ __device__ __forceinline__ void fill(int* ball, int n, int k, Inside inside) {
   for (int place = found + lane; place < k; place += 32) ball[place] = first;
 }
 
-__global__ void ball_query(
+KERNEL void ball_query(
     const float3* __restrict__ points, const float3* __restrict__ anchors, const int* __restrict__ tubes,
     int* __restrict__ out, int balls, int n, int m, int length, int k, float r2) {
   const int ball = blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32;
@@ -33,7 +33,7 @@ __global__ void ball_query(
   fill(out + (size_t)ball * k, n, k, [&](int i) { return squared(points[i] - anchor) < r2; });
 }
 
-__global__ void window_query(
+KERNEL void window_query(
     const float3* __restrict__ points, const int* __restrict__ times, const float3* __restrict__ anchors,
     const int* __restrict__ anchor_times, const float* __restrict__ r2, int* __restrict__ out,
     int balls, int n, int m, int k) {
@@ -47,7 +47,7 @@ __global__ void window_query(
 }
 
 // A thread has one query. Its block passes over the cloud in tiles, through shared memory.
-__global__ void nearest_three(
+KERNEL void nearest_three(
     const float3* __restrict__ points, const float3* __restrict__ queries, int3* __restrict__ indices,
     float3* __restrict__ distances, int n, int m) {
   constexpr int TILE = 1024, AHEAD = 8;

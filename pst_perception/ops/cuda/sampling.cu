@@ -1,5 +1,6 @@
 // Farthest point sampling. One block samples one cloud, with one barrier a step.
 // A candidate is (distance bits, index): non-negative floats order as their bits do.
+// Its constant is HELD.
 
 // The warp's farthest candidate, with the lowest index among equals.
 __device__ __forceinline__ uint2 warp_farthest(uint2 own) {
@@ -14,8 +15,7 @@ __device__ __forceinline__ uint2 warp_farthest(uint2 own) {
 }
 
 // For small clouds: each thread holds HELD points in registers.
-template <int HELD>
-__global__ void __launch_bounds__(512) farthest_points(
+KERNEL void __launch_bounds__(512) farthest_points(
     const float3* __restrict__ points, int* __restrict__ chosen, int n, int count) {
   __shared__ uint2 candidates[2][32];  // Steps alternate, so a fast warp can't overwrite what a slow one reads.
   points += (size_t)blockIdx.x * n;
@@ -57,14 +57,14 @@ __global__ void __launch_bounds__(512) farthest_points(
 }
 
 // Keys that sort each cloud along a Morton curve. `range` (2, F) has its least and its largest coordinate.
-__global__ void morton_keys(
+KERNEL void morton_keys(
     const float* __restrict__ points, const float* __restrict__ range, int* __restrict__ keys, int frames, int n) {
   const size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
   if (i >= (size_t)frames * n) return;
   const float low = range[i / n], scale = 1023 / fmaxf(range[frames + i / n] - low, 1e-20f);
-  int key = 0;
+  unsigned key = 0;
   for (int axis = 0; axis < 3; ++axis) {
-    int cell = (int)((points[3 * i + axis] - low) * scale) & 1023;
+    unsigned cell = (int)((points[3 * i + axis] - low) * scale) & 1023;
     cell = (cell | cell << 16) & 0x030000FF;
     cell = (cell | cell << 8) & 0x0300F00F;
     cell = (cell | cell << 4) & 0x030C30C3;
@@ -84,7 +84,7 @@ __device__ __forceinline__ int first_lane(bool which) { return __ffs(__ballot_sy
 // its box and its farthest point. A warp updates only the buckets that the newest point can change. The distance
 // to a box rounds as that to a point does and is never larger, so the result is exact. Buckets that lie side
 // by side go to different warps. `sorted` and `nearest`, (F, threads · size), are scratch.
-__global__ void __launch_bounds__(1024) farthest_points_by_bucket(
+KERNEL void __launch_bounds__(1024) farthest_points_by_bucket(
     const float3* __restrict__ points, const long long* __restrict__ order, float4* __restrict__ sorted,
     float* __restrict__ nearest, int* __restrict__ chosen, int n, int count, int size) {
   __shared__ uint2 candidates[2][32];

@@ -1,4 +1,11 @@
-// Put before every .cu file.
+// Put before every .cu file. The constants that choose a kernel's variant come between the two; see kernels.py.
+
+#ifndef KERNEL
+#define KERNEL extern "C" __global__
+#endif
+
+enum Combine { OFFSET_ONLY, ADD, PRODUCT };
+enum Pool { SUM, MEAN, MAX };
 
 constexpr unsigned ALL_LANES = 0xffffffffu;
 #define FAR __int_as_float(0x7f800000)
