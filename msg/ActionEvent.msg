@@ -8,3 +8,5 @@ geometry_msgs/Point center            # Of the person's box, along the axes of h
 geometry_msgs/Vector3 size
 string label                          # A class
 float32 score
+geometry_msgs/Point ray_origin        # For "point": the wrist, and a unit vector along the arm. Otherwise both are zero.
+geometry_msgs/Vector3 ray_direction

@@ -11,14 +11,16 @@ from typer.testing import CliRunner
 
 from pst_perception.cli.main import app
 from pst_perception.clouds import wire
+from pst_perception.clouds.camera import Intrinsics
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.datasets import nyu
-from pst_perception.datasets.motion import JOINTS
 from pst_perception.io.bags import write_bag
+from pst_perception.people.skeleton import JOINTS
 from pst_perception.sim import street
 from pst_perception.sim.body import Body, place
 from pst_perception.sim.room import Room
 from pst_perception.sim.scripted import joints, perform, stand, walk
+from pst_perception.sim.signals import give_signal
 from pst_perception.stream.action import ActionStream
 from pst_perception.stream.model import load_model
 from pst_perception.stream.settings import ActionSettings
@@ -52,6 +54,32 @@ def cut_out(action="side_kick", rate=15, seed=5, height=1.75):
 def drive(count=4, speed=8.0):
     """Simulated LiDAR scans of 64 × 500 points, with their truth and poses."""
     return list(street.drive(count, speed, columns=500))
+
+
+UPRIGHT = joints(stand(1, 1, np.random.default_rng(0)))[0]
+
+
+def signalling(name, seed=0, rate=15):
+    """Spheres (T, S, 4) of a simulated person at the origin, who stands, gives a hand signal and stands again."""
+    skeletons = np.pad(
+        give_signal(name, UPRIGHT, rate, np.random.default_rng(seed)), ((18, 24), (0, 0), (0, 0)), "edge"
+    )
+    return Body(palms_out=name == "stop").spheres(skeletons)
+
+
+def in_room(*people, room=ROOM, start=START):
+    """The clouds of people, each of spheres (T, S, 4). Who finishes first stands still."""
+    frames = (np.concatenate([one[min(i, len(one) - 1)] for one in people]) for i in range(max(map(len, people))))
+    return stamped((room.see(frame, i) for i, frame in enumerate(frames)), start=start)
+
+
+def utd_takes(data, action):
+    """Each of the four people's frames."""
+    camera = Intrinsics(285, 285, 160, 120)
+    paths = sorted((data / "utd_mhad").glob(f"a{action}_s*.npz"))
+    assert len(paths) == 4
+    clouds = ([camera.back_project(depth / 1000) for depth in np.load(path)["depth"]] for path in paths)
+    return [[xyz[xyz[..., 2] > 0] for xyz in frames] for frames in clouds]
 
 
 def simulated_scenery(folder):

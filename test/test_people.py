@@ -8,9 +8,9 @@ from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 from pst_perception.clouds.cloud import Cloud
-from pst_perception.datasets.motion import ANKLES, ELBOWS, HEAD, HIPS, KNEES, NECK, PELVIS, SHOULDERS, WRISTS
 from pst_perception.errors import PstError
 from pst_perception.io.bags import Bag
+from pst_perception.people.skeleton import ANKLES, ELBOWS, HEAD, HIPS, KNEES, NECK, PELVIS, SHOULDERS, WRISTS
 from pst_perception.sim import things
 from pst_perception.sim.body import Body, place
 from pst_perception.sim.camera import Camera
@@ -19,11 +19,23 @@ from pst_perception.sim.scripted import joints, stand, walk, wander
 from pst_perception.sim.sensor import Sensor
 from pst_perception.stream.tasks import open_stream
 
-from helpers import NOBODY, OPTICAL, ROOM, acting, cut_out, events, feed, model, new_stream, predictions, stamped
+from helpers import (
+    NOBODY,
+    OPTICAL,
+    ROOM,
+    UPRIGHT,
+    acting,
+    cut_out,
+    events,
+    feed,
+    model,
+    new_stream,
+    predictions,
+    stamped,
+)
 
 LEFT, RIGHT = ROOM.spot + np.array([[0, 0.5], [0, -0.5]])
 HALL = replace(ROOM, things=(shell(7, 9, 9, 9),))
-UPRIGHT = joints(stand(1, 1, np.random.default_rng(0)))[0]
 
 
 def film(*people, room=ROOM):

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pst_perception.clouds.camera import Intrinsics
 from pst_perception.datasets.rooms import find_rooms
 from pst_perception.errors import PstError
 from pst_perception.evaluation.people import count_found
@@ -15,7 +14,7 @@ from pst_perception.io import replay
 from pst_perception.io.bags import Bag
 from pst_perception.sim.body import place
 
-from helpers import ROOM, acting, evaluate, events, feed, new_stream, pst, stamped
+from helpers import ROOM, acting, evaluate, events, feed, new_stream, pst, stamped, utd_takes
 
 EMPTY = ("cabinet", "hall", "kitchen")
 
@@ -53,10 +52,7 @@ def test_the_one_who_sits_and_the_one_who_stands_are_found(data):
 
 @pytest.mark.parametrize("action", [23, 25], ids=["walking on the spot", "sitting down"])
 def test_everyday_motion_in_another_lab_gives_no_event(data, action):
-    paths = sorted((data / "utd_mhad").glob(f"a{action}_s*.npz"))
-    assert len(paths) == 4
-    for path in paths:
-        frames = [Intrinsics(285, 285, 160, 120).back_project(depth / 1000) for depth in np.load(path)["depth"]]
+    for frames in utd_takes(data, action):
         steps = feed(new_stream(), stamped(frames))
         assert steps[len(frames) // 2].people
         assert events(steps) == []

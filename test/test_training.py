@@ -284,7 +284,7 @@ def test_the_original_bin_files_read_like_the_mat_files(folder, tmp_path):
     assert np.array_equal(np.concatenate(original.frames()), np.concatenate(mat.frames()))
 
 
-@pytest.mark.parametrize("name", ["action", "action-asta", "lidar-seg", "lidar-flow", "people"])
+@pytest.mark.parametrize("name", ["action", "action-asta", "everyday", "lidar-seg", "lidar-flow", "people"])
 def test_the_shipped_models_are_their_configurations_and_small(name):
     assert dict(load_recipe(name).model).items() <= dict(model(name).info).items()
     assert sum(path.stat().st_size for path in SHIPPED.iterdir()) <= 20e6

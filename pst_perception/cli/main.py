@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from pst_perception.cli import bench, convert, demo, doctor, evaluate, play, run, train, view
+from pst_perception.cli import bench, convert, demo, doctor, evaluate, play, run, teach, train, view
 
 app = typer.Typer(
     help="Action recognition, segmentation and scene flow on point cloud streams.",
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.command("run")(run.run)
 app.command("eval")(evaluate.evaluate)
+app.command("teach")(teach.teach)
 app.command("train")(train.train)
 app.command("sweep")(train.sweep)
 app.command("import-checkpoint")(train.import_checkpoint)

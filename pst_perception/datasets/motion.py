@@ -7,17 +7,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from pst_perception.datasets.common import reading
+from pst_perception.people.skeleton import JOINTS
 
-JOINTS = (
-    "pelvis", "neck", "head",
-    "left_shoulder", "left_elbow", "left_wrist", "right_shoulder", "right_elbow", "right_wrist",
-    "left_hip", "left_knee", "left_ankle", "right_hip", "right_knee", "right_ankle",
-)  # fmt: skip
-PELVIS, NECK, HEAD = range(3)
-SHOULDERS, ELBOWS, WRISTS = [3, 6], [4, 7], [5, 8]  # Left, then right
-HIPS = [9, 12]
-KNEES = [10, 13]
-ANKLES = [11, 14]
 SMOOTHING_FRAMES = 0.6  # Skeletons from a Kinect jitter.
 
 

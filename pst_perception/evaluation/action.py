@@ -105,7 +105,7 @@ def score(outcome: Outcome, spans: Sequence[Span], stream: ModelStream[Step]) ->
     videos = []
     for span in spans:
         inside = (outcome.predictions[i] for i in np.flatnonzero((middles >= span.start) & (middles <= span.end)))
-        scores = np.array([one.scores for one in inside if span.is_about(one.person.center)]).reshape(-1, len(classes))
+        scores = np.array([one.scores for one in inside if span.is_about(one.person)]).reshape(-1, len(classes))
         truth = classes.index(span.label)
         guess = scores.mean(0).argmax() if len(scores) else len(classes)
         confusion[truth, guess] += 1
@@ -142,7 +142,7 @@ def score_events(events: Sequence[Event], spans: Sequence[Span], minutes: float)
     for event in events:
         for number, span in unclaimed.items():
             overlaps = event.start / SECOND <= span.end and event.end / SECOND >= span.start
-            if overlaps and event.label == span.label and span.is_about(event.person.center):
+            if overlaps and event.label == span.label and span.is_about(event.person):
                 delays.append(event.stamp / SECOND - unclaimed.pop(number).end)
                 break
     right = len(delays)

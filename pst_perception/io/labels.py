@@ -6,13 +6,13 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from pst_perception.errors import PstError
+from pst_perception.people.person import Person
 
 Clock = Literal["either", "stamp", "elapsed"]  # Times are the clouds' stamps, or count from the first cloud.
 COLUMNS: dict[Clock, tuple[str, str, str]] = {
@@ -35,10 +35,13 @@ class Span:
     where: np.ndarray | None = field(default=None, compare=False)  # The person's centre, if there are several
     origin: str = field(default="", compare=False)  # For messages: the file and line
     clock: Clock = field(default="either", compare=False)  # What the file says of its times, before `fit_spans`
+    track: int | None = None  # The performer's, as `pst view` shows it
 
-    def is_about(self, centre: np.ndarray) -> bool:
-        """Whether the person with this centre, in optical axes, may be the one who acts."""
-        offset = centre - (centre if self.where is None else self.where)
+    def is_about(self, person: Person) -> bool:
+        """Whether this may be the one who acts. `where` is in optical axes."""
+        if self.track is not None or self.where is None:
+            return self.track in (None, person.track)
+        offset = person.center - self.where
         return bool(abs(offset[0]) < NEAR and np.linalg.norm(offset) < 3 * NEAR)
 
 
@@ -83,16 +86,23 @@ def _span(origin: str, cells: list[str], names: list[str], delimiter: str, clock
     start, end = (float(row[name].replace(",", ".")) for name in ("start", "end"))
     if end <= start:
         raise PstError(f"{origin}: the end, {row['end']}, isn't after the start, {row['start']}")
-    return Span(start, end, row["label"], origin=origin, clock=clock)
+    track = by_column.get("track", "")
+    if not re.fullmatch(r"([0-9]{1,9}([.,]0+)?)?", track):
+        raise PstError(f"{origin}: '{track}' is no track. Write the number that `pst view` shows, or nothing.")
+    number = int(re.split("[.,]", track)[0]) if track else None
+    return Span(start, end, row["label"], origin=origin, clock=clock, track=number)
 
 
 def _checked(spans: list[Span], path: Path) -> list[Span]:
     if not spans:
         raise PstError(f"{path} has no rows below its header")
     spans.sort(key=lambda span: span.start)
-    for earlier, later in pairwise(spans):
-        if later.start < earlier.end:
-            raise PstError(f"{later.origin} overlaps {earlier.origin}")
+    latest: dict[int | None, Span] = {}  # By track. Only spans of different people may overlap.
+    for span in spans:
+        for earlier in latest.values() if span.track is None else filter(None, map(latest.get, (None, span.track))):
+            if span.start < earlier.end:
+                raise PstError(f"{span.origin} overlaps {earlier.origin}")
+        latest[span.track] = span
     return spans
 
 

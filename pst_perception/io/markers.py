@@ -20,7 +20,8 @@ LABEL_LIFT_M = 0.15
 SHOWN_POINTS = 400  # Of each person, at most
 POINT_SIZE_M = 0.025
 ARROW_M = 0.04, 0.1, 0.12  # Its shaft's width, and its head's width and length
-MIN_WALKING_SPEED = 0.3  # In m/s. Who is slower has no heading.
+MIN_WALKING_SPEED = 0.3  # In m/s
+FACING_ARROW_M = 0.4
 Fields = dict[str, object]
 
 
@@ -59,11 +60,13 @@ def _parts(person: Person, up: np.ndarray, label: str, classes: Sequence[str]) -
 
 
 def _heading(person: Person, centre: np.ndarray, up: np.ndarray) -> Fields:
-    """An arrow to where the person will be in a second."""
-    level_velocity = person.velocity - up * (up @ person.velocity)
-    if np.linalg.norm(level_velocity) < MIN_WALKING_SPEED:
+    """An arrow to where the person will be in a second; or if they stay, a short one to where they face."""
+    arrow = person.velocity - up * (up @ person.velocity)
+    if np.linalg.norm(arrow) < MIN_WALKING_SPEED:
+        arrow = FACING_ARROW_M * person.facing
+    if not arrow.any():
         return {"action": DELETE}
-    return _shape(np.stack([centre, centre + level_velocity]), ARROW_M, person.track)
+    return _shape(np.stack([centre, centre + arrow]), ARROW_M, person.track)
 
 
 def _shape(points: np.ndarray, scale: tuple[float, float, float], track: int) -> Fields:

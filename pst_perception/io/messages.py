@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from pst_perception.clouds import wire
 from pst_perception.clouds.wire import Message, new
+from pst_perception.errors import PstError
 from pst_perception.io.colours import Colour, colour
 from pst_perception.io.labels import Span
 from pst_perception.people.person import Person
@@ -19,6 +20,8 @@ for _package, _folder in (("pst_perception", "definitions"), ("vision_msgs", "vi
         wire.TYPES.register(get_types_from_msg(_path.read_text(encoding="utf-8"), f"{_package}/msg/{_path.stem}"))
 
 EVENT = "pst_perception/msg/ActionEvent"
+EVENT_WITHOUT_RAY = f"{EVENT}WithoutRay"  # As in the ground truth of bags that release 0.1.0 wrote
+wire.TYPES.register({EVENT_WITHOUT_RAY: ([], wire.TYPES.fielddefs[EVENT][1][:-2])})
 PREDICTION = "pst_perception/msg/ActionPrediction"
 PEOPLE = "pst_perception/msg/People"
 LABEL_INFO = "pst_perception/msg/LabelInfo"
@@ -53,12 +56,15 @@ def _box_fields(person: Person) -> dict[str, object]:
 
 
 def event(one: Event, frame_id: str, source: str) -> Message:
+    origin, direction = one.ray or np.zeros((2, 3))
     return new(
         EVENT,
         header=wire.header(one.stamp, frame_id),
         source=source,
         start=wire.time(one.start),
         end=wire.time(one.end),
+        ray_origin=wire.point(origin),
+        ray_direction=wire.vector(direction),
         label=one.label,
         score=one.score,
         **_box_fields(one.person),
@@ -94,6 +100,8 @@ def _person(person: Person, to_fixed: np.ndarray) -> Message:
     return new(
         "pst_perception/Person",
         confidence=person.confidence,
+        posture=person.posture,
+        facing=wire.vector(rotation @ person.facing),
         position=wire.point(rotation @ person.center + to_fixed[:3, 3]),
         velocity=wire.vector(rotation @ person.velocity),
         **_box_fields(person),
@@ -125,7 +133,10 @@ def truth_message(span: Span, frame_id: str, source: str) -> Message:
 
 
 def truth_span(raw: bytes | memoryview) -> Span:
-    truth = wire.decode(raw, EVENT)
+    try:
+        truth = wire.decode(raw, EVENT)
+    except PstError:
+        truth = wire.decode(raw, EVENT_WITHOUT_RAY)
     start, end = (wire.nanoseconds(time) / wire.SECOND for time in (truth.start, truth.end))
     where = np.array([truth.center.x, truth.center.y, truth.center.z])
     return Span(start, end, truth.label, where if where.any() else None, TRUTH_TOPIC)

@@ -9,7 +9,11 @@ from torch import Tensor, nn
 from pst_perception.nn.asta import AstaEncoder, Window
 from pst_perception.nn.blocks import Level, NormReLU, mlp
 from pst_perception.nn.config import TIME_KERNEL, AstaAction, PstAction
+from pst_perception.nn.memory import Memory
 from pst_perception.nn.variants import build_conv
+
+JOINT_COUNT = 15
+JOINT_WIDTH = 256
 
 
 def _mean(features: Tensor) -> Tensor:
@@ -24,6 +28,7 @@ class ActionNet(nn.Module):
     def __init__(self, width: int, outputs: int, dropout: float, centroid_offsets: bool) -> None:
         super().__init__()
         self.centroid_offsets = centroid_offsets
+        self.memory: Memory | None = None
         self.dropout = nn.Dropout(dropout)
         self.head = nn.Linear(width, outputs)
 
@@ -50,6 +55,9 @@ class PstActionNet(ActionNet):
         super().__init__(widths[-1], outputs, config.dropout, config.centroid_offsets)
         self.config = config
         self.time_layers = nn.ModuleList(mlp(TIME_KERNEL * before, after) for before, after in pairwise(widths))
+        if config.joints:
+            self.joint_layer = mlp(pooled, JOINT_WIDTH)
+            self.joint_head = nn.Linear(JOINT_WIDTH, 3 * JOINT_COUNT)
         self.convs = nn.ModuleList()
         self.activations = nn.ModuleList()
         channels = 3 * (config.centroid_offsets or config.positions)
@@ -78,6 +86,10 @@ class PstActionNet(ActionNet):
     def pool_points(self, layers: Sequence[Tensor]) -> Tensor:
         """Each layer's features (..., M, ·) to one vector for each frame: (..., C)."""
         return torch.cat([pool(one) for one in layers[-self.config.pooled_layers :] for pool in self.pools], -1)
+
+    def read_joints(self, frames: Tensor) -> Tensor:
+        """Pooled frames (..., C) to joints (..., 15, 3), in metres from the frame's centroid."""
+        return self.joint_head(self.joint_layer(frames)).unflatten(-1, (JOINT_COUNT, 3))
 
     def pool_time(self, frames: Tensor) -> Tensor:
         """(B, L, C) to (B, C')."""

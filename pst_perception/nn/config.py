@@ -150,8 +150,17 @@ class PstAction(PstEncoder):
     point_pool: Literal["mean", "max", "both"] = "mean"
     pooled_layers: PositiveInt = 1  # So many of the last layers are pooled, side by side.
     time_layers: tuple[Width, ...] = Field((), max_length=MAX_LAYERS)  # Their widths
+    joints: bool = False  # A second head reads the body's joints from each pooled frame.
+
+    @property
+    def tube_span(self) -> int:
+        """How many of a window's frames lie before the newest in all that the last layer's newest tube reads."""
+        return sum(layer.frames - 1 for layer in self.layers) * self.frame_step
 
     def check_clip(self, frames: int, points: int) -> None:
+        plain = all(one.anchor == "middle" and one.temporal_stride == 1 and not any(one.padding) for one in self.layers)
+        if self.joints and not plain:
+            raise ValueError("joints need tubes that are anchored in their middle, without padding or temporal stride")
         if (frames - 1) % self.frame_step:
             raise ValueError("frame_step passes over the window's newest frame")
         frames = len(range(0, frames, self.frame_step))

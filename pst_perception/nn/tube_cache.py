@@ -80,7 +80,7 @@ class TubeCache:
         """Add frames (B, N, 3) and return the embeddings (B, C) of the windows that end with them.
 
         Tensors come and go on the CPU. A slot's frames must come in order, and its embedding means something once
-        it has had a whole window.
+        it has had a whole window. If the network reads joints, those of the newest tube follow in each row.
         """
         chunks = (slice(start, start + MAX_BATCH) for start in range(0, len(points), MAX_BATCH))
         return torch.cat([self._push_chunk(points[chunk], cache_slots[chunk]) for chunk in chunks])
@@ -117,4 +117,8 @@ class TubeCache:
             points, features = conv.convolve(ring.store("points", write, points), projected, tubes)
             layers.append(activation(features))
         pooled = self.rings[-1].store("pooled", writes[-1], network.pool_points(layers))
-        return network.pool_time(pooled[reads[-1].view(-1, self.rings[-1].read.shape[-1])])
+        frames = pooled[reads[-1].view(-1, self.rings[-1].read.shape[-1])]
+        embeddings = network.pool_time(frames)
+        if not network.config.joints:
+            return embeddings
+        return torch.cat([embeddings, network.read_joints(frames[:, -1]).flatten(1)], 1)

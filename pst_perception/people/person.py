@@ -4,6 +4,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from pst_perception.people import skeleton
+
 OVERHEAD_M = 0.5  # Someone this near the sensor's vertical has no bearing.
 BOX_POINTS, BOX_STRAYS = 600, 0.006  # A box is laid around a sample, less this share of it on each side.
 
@@ -19,10 +21,22 @@ class Person:
     to_cloud: np.ndarray = field(default_factory=lambda: np.eye(4))  # From those axes to the cloud's
     confidence: float = 1.0  # The detector's
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))  # In m/s; with poses, over the ground
+    joints: np.ndarray | None = None  # (15, 3), in the network's axes, if the action model reads them
 
     @property
     def cloud_points(self) -> np.ndarray:
         return self.points @ self.to_cloud[:3, :3].T + self.to_cloud[:3, 3]
+
+    @property
+    def posture(self) -> skeleton.Posture:
+        return "unknown" if self.joints is None else skeleton.posture(self.joints)
+
+    @property
+    def facing(self) -> np.ndarray:
+        """A level unit vector along the cloud's axes, or zero if it isn't known."""
+        if self.joints is None or self.posture == "lying":
+            return np.zeros(3)
+        return self.to_cloud[:3, :3] @ skeleton.facing(self.joints)
 
     def upright_box(self) -> tuple[np.ndarray, np.ndarray]:
         """The pose (4, 4) in the cloud's frame, and the size, of a box with z up and x along the line of sight."""

@@ -38,7 +38,7 @@ def save_embeddings(excerpt: Excerpt, path: Path) -> None:
         time = (one.window_start + one.stamp) / 2 / SECOND
         for number, span in enumerate(spans):
             miss = abs(time - (span.start + span.end) / 2)
-            if span.start <= time <= span.end and miss < misses[number] and span.is_about(one.person.center):
+            if span.start <= time <= span.end and miss < misses[number] and span.is_about(one.person):
                 misses[number] = miss
                 embeddings[number] = one.embedding
     if len(embeddings) < MIN_SPANS:

@@ -4,7 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pst_perception.datasets.motion import ANKLES, ELBOWS, HEAD, HIPS, KNEES, NECK, PELVIS, SHOULDERS, WRISTS
+from pst_perception.people.skeleton import (
+    ANKLES,
+    ELBOWS,
+    HEAD,
+    HIPS,
+    JOINTS,
+    KNEES,
+    MIRRORED,
+    NECK,
+    PELVIS,
+    SHOULDERS,
+    WRISTS,
+)
 
 # Lengths are those of an adult of ADULT_M, in metres.
 ADULT_M = 1.75
@@ -34,6 +46,7 @@ class Body:
     backpack: bool = False
     mirrored: bool = False  # It does with its left what the skeleton does with its right.
     folds: int = 0  # Seeds the folds of the clothes.
+    palms_out: bool = False  # A hand that is lifted bends up, as to signal stop.
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Body":
@@ -70,6 +83,19 @@ class Body:
         if self.mirrored:
             spheres[..., 1] *= -1
         return spheres
+
+    def joints(self, spheres: np.ndarray) -> np.ndarray:
+        """Where the joints (T, 15, 3) are, among this body's `spheres`."""
+        bones = spheres[..., :3].reshape(len(spheres), -1, SPHERES_A_BONE, 3)
+        starts, ends = bones[:, :, 0], bones[:, :, -1]
+        left = 5 if self.hair_length else 4  # After the head and the trunk, each side has eight bones.
+        arms, legs = np.array([left, left + 8]) + 2, np.array([left, left + 8]) + 5
+        joints = np.empty((len(spheres), len(JOINTS), 3), np.float32)
+        joints[:, NECK], joints[:, HEAD] = starts[:, 0], ends[:, 0]
+        joints[:, SHOULDERS], joints[:, ELBOWS], joints[:, WRISTS] = starts[:, arms], ends[:, arms], ends[:, arms + 1]
+        joints[:, HIPS], joints[:, KNEES], joints[:, ANKLES] = starts[:, legs], ends[:, legs], ends[:, legs + 1]
+        joints[:, PELVIS] = joints[:, HIPS].mean(1)
+        return joints[:, MIRRORED] if self.mirrored else joints
 
     def _bones(self, joints: np.ndarray) -> list[Bone]:
         """With the pelvis at the origin."""
@@ -120,10 +146,11 @@ class Body:
         elbow = shoulder + UPPER_ARM * upper
         wrist = elbow + FOREARM * lower
         sleeve = 0.7 * self.clothes
+        hand = _unit(lower + np.outer(4 * (lower[:, 2] + 0.4).clip(0), [0, 0, 1])) if self.palms_out else lower
         return [
             (shoulder, elbow, 0.051 * self.girth + sleeve, 0.041 * self.girth + sleeve),
             (elbow, wrist, 0.041 * self.girth + sleeve, 0.028 + sleeve / 2),
-            (wrist + 0.04 * lower, wrist + HAND * lower, 0.038, 0.032),
+            (wrist + 0.04 * hand, wrist + HAND * hand, 0.038, 0.032),
         ]
 
     def _leg(self, hip: np.ndarray, joints: np.ndarray, left: np.ndarray) -> list[Bone]:

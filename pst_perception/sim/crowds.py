@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pst_perception.datasets.motion import WRISTS
+from pst_perception.people.skeleton import WRISTS
 from pst_perception.sim import things
 from pst_perception.sim.body import Body, place
 from pst_perception.sim.camera import Camera, Canvas

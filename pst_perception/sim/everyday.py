@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pst_perception.datasets.motion import PELVIS, Clip
+from pst_perception.datasets.motion import Clip
 from pst_perception.errors import PstError
+from pst_perception.people.skeleton import PELVIS
 from pst_perception.sim.postures import facing_x
 
 # Patterns of the clips' labels, and how often each kind is drawn. A clip is of the first kind that it matches.

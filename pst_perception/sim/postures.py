@@ -7,8 +7,9 @@ from typing import Literal
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pst_perception.datasets.motion import ANKLES, ELBOWS, HEAD, HIPS, KNEES, NECK, PELVIS, SHOULDERS, WRISTS, Clip
+from pst_perception.datasets.motion import Clip
 from pst_perception.errors import PstError
+from pst_perception.people.skeleton import ANKLES, ELBOWS, HEAD, HIPS, KNEES, NECK, PELVIS, SHOULDERS, WRISTS
 
 Posture = Literal["walking", "carrying", "sitting", "lying", "bending", "any"]
 EVERY = 3  # Of a clip's frames, so many are alike.
@@ -39,6 +40,9 @@ class Postures:
         self.upright = np.flatnonzero((trunk > 0.9) & (thighs.min(1) > 0.8))
         if not len(self.upright):
             raise PstError("no one stands upright in the recorded motion. Its z must point up.")
+        hands_down = (_rise(joints[:, WRISTS], joints[:, SHOULDERS]) > 0.85).all(1)
+        feet_together = np.linalg.norm(np.diff(joints[:, ANKLES], axis=1)[:, 0], axis=1) < 0.4
+        self._at_ease = np.intersect1d(self.upright, np.flatnonzero(hands_down & feet_together))
         found: dict[Posture, np.ndarray] = {
             "walking": named("walk|stand|wait") & (trunk > 0.8),
             "carrying": named("carry|box") & (trunk > 0.7),
@@ -61,6 +65,10 @@ class Postures:
             for part in (ELBOWS, WRISTS):
                 joints[part] = joints[SHOULDERS] + other[part] - other[SHOULDERS]
         return joints
+
+    def at_ease(self, rng: np.random.Generator) -> np.ndarray:
+        """Someone who stands with their arms down."""
+        return self._one_of(self._at_ease if len(self._at_ease) else self.upright, rng)
 
     def _one_of(self, numbers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return self.joints[numbers[rng.integers(len(numbers))]].copy()

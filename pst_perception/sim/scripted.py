@@ -12,7 +12,7 @@ import yaml
 from scipy.interpolate import PchipInterpolator
 from scipy.spatial.transform import Rotation
 
-from pst_perception.datasets.motion import ANKLES, ELBOWS, HEAD, HIPS, JOINTS, KNEES, NECK, PELVIS, SHOULDERS, WRISTS
+from pst_perception.people.skeleton import ANKLES, ELBOWS, HEAD, HIPS, JOINTS, KNEES, NECK, PELVIS, SHOULDERS, WRISTS
 
 PARTS = ("right", "left", "right_foot", "left_foot", "trunk")
 REST = np.array([[0.06, 0.1, -0.97], [0.06, 0.1, -0.97], [0, 0, 0], [0, 0, 0], [0, 0, 0]])

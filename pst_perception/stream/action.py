@@ -13,15 +13,16 @@ from pst_perception.clouds.registration import between
 from pst_perception.clouds.wire import SECOND
 from pst_perception.people.detector import Detector
 from pst_perception.people.finder import Finder, PeopleFinder, WholeCloud
+from pst_perception.people.person import Person
 from pst_perception.stream.base import ModelStream
 from pst_perception.stream.classifier import Classifier
-from pst_perception.stream.embedder import open_embedder
+from pst_perception.stream.embedder import Embedded, open_embedder
 from pst_perception.stream.events import STALL, Events
 from pst_perception.stream.intake import Frame, Reading
 from pst_perception.stream.model import ActionModel, load_model
-from pst_perception.stream.results import Prediction, Step
+from pst_perception.stream.results import Step
 from pst_perception.stream.settings import ActionSettings
-from pst_perception.stream.windows import WindowChanges, Windows
+from pst_perception.stream.windows import Advance, WindowChanges, Windows
 
 MIN_UPRIGHT_COSINE = np.cos(np.radians(70))  # Under this, up was off by more than a tilt.
 
@@ -70,12 +71,14 @@ class ActionStream(ModelStream[Step]):
 
     def _conclude(self, observations: list[Observation]) -> list[Step]:
         """The network runs once, on the frames of all observations."""
-        predictions = iter(self._predict(observations))
+        embedded = iter(self._embed([advance for one in observations for advance in one.changes.advances]))
         steps = []
         for step, changes in observations:
-            own = list(islice(predictions, sum(one.due for one in changes.advances)))
-            events = self._events.update(step.stamp, changes, own, self.settings.event_score)
-            steps.append(replace(step, predictions=own, events=events))
+            own = list(islice(embedded, len(changes.advances)))
+            people = _with_joints(step.people, own)
+            predictions = self._classifier.classify(own, self.settings)
+            events = self._events.update(step.stamp, changes, predictions, self.settings.event_score)
+            steps.append(replace(step, people=people, predictions=predictions, events=events))
         return steps
 
     def warm_up(self) -> None:
@@ -160,13 +163,11 @@ class ActionStream(ModelStream[Step]):
         gone = {track for track, window in windows if track in step.lost or self.is_too_long(slot - window.slot)}
         return self._windows.update(step.people, gone, step.stamp, slot, reading.origin, self.settings)
 
-    def _predict(self, observations: list[Observation]) -> list[Prediction]:
-        advances = [advance for one in observations for advance in one.changes.advances]
+    def _embed(self, advances: list[Advance]) -> list[Embedded]:
         if not advances:
             return []
         with self.health.timing("network"):
-            embeddings = self._embedder.embed(advances)
-            return self._classifier.classify([one for one in advances if one.due], embeddings, self.settings)
+            return self._embedder.embed(advances)
 
     def _status(self, step: Step, points: int) -> str:
         windows = self._windows.by_track
@@ -175,3 +176,8 @@ class ActionStream(ModelStream[Step]):
         if step.people or points < self.settings.min_points:
             return f"too few points in range: a person needs min_points = {self.settings.min_points}"
         return "no person is in view"
+
+
+def _with_joints(people: list[Person], embedded: list[Embedded]) -> list[Person]:
+    windowed = {one.advance.person.track: one.advance.person for one in embedded}
+    return [windowed.get(person.track, person) for person in people]

@@ -7,28 +7,41 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pst_perception.stream.embedder import Embedded
 from pst_perception.stream.model import ActionModel
 from pst_perception.stream.results import Prediction
 from pst_perception.stream.settings import ActionSettings
-from pst_perception.stream.specs import IDLE, UNKNOWN
+from pst_perception.stream.specs import IDLE, UNKNOWN, spread_background
 from pst_perception.stream.windows import Advance
 
 
 class Classifier:
-    """The network's last layer, on the CPU."""
+    """The network's last layer and the taught gestures, on the CPU."""
 
     def __init__(self, model: ActionModel) -> None:
         self.info = model.info
         self._head = deepcopy(model.network.head).cpu()
+        self._memory = model.network.memory and deepcopy(model.network.memory).cpu()
 
     @torch.inference_mode()
-    def classify(self, due: Sequence[Advance], embeddings: list[Tensor], settings: ActionSettings) -> list[Prediction]:
+    def probabilities(self, embeddings: Tensor) -> Tensor:
+        """Of the classes, and then of idle and unknown: (B, classes + 2)."""
+        probabilities = self.info.named_probabilities(self._head(embeddings))
+        return self._memory(embeddings, probabilities) if self._memory else probabilities
+
+    def forget(self, exemplars: slice) -> None:
+        if self._memory:
+            self._memory.exemplars[exemplars] = 0
+
+    def classify(self, embedded: Sequence[Embedded], settings: ActionSettings) -> list[Prediction]:
+        """One prediction for each advance that is due."""
+        due = [(advance, embedding) for advance, embedding in embedded if embedding is not None]
         if not due:
             return []
-        scores, background = self.info.probabilities(self._head(torch.stack(embeddings)))
+        scores, background = spread_background(self.probabilities(torch.stack([embedding for _, embedding in due])))
         return [
-            self._predict(one, embeddings[row].numpy(), scores[row].numpy(), background[row].numpy(), settings)
-            for row, one in enumerate(due)
+            self._predict(advance, embedding.numpy(), scores[row].numpy(), background[row].numpy(), settings)
+            for row, (advance, embedding) in enumerate(due)
         ]
 
     def _predict(

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Protocol
+from dataclasses import replace
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -17,13 +18,18 @@ from pst_perception.stream.specs import ActionInfo
 from pst_perception.stream.windows import Advance
 
 
+class Embedded(NamedTuple):
+    advance: Advance  # Its person has joints, if the network reads them.
+    embedding: Tensor | None  # (C,), on the CPU, if the advance is due
+
+
 class Embedder(Protocol):
     result_interval: int  # Frames between two results of a window
 
     def warm_up(self) -> None: ...
 
-    def embed(self, advances: Sequence[Advance]) -> list[Tensor]:
-        """For each advance that is due, its window's embedding (C,), on the CPU. All advances must come, in order."""
+    def embed(self, advances: Sequence[Advance]) -> list[Embedded]:
+        """All advances must come, in order."""
 
 
 def open_embedder(model: ActionModel, settings: ActionSettings) -> Embedder:
@@ -41,11 +47,13 @@ class CachingEmbedder:
         self._caches = defaultdict[int, TubeCache](lambda: TubeCache(network, info.window, people))
         self._slots = people  # Of each
         self._points = info.points
+        self._width = network.head.in_features
+        self._config = network.config
 
     def warm_up(self) -> None:
         self._caches[0].warm_up(self._points)
 
-    def embed(self, advances: Sequence[Advance]) -> list[Tensor]:
+    def embed(self, advances: Sequence[Advance]) -> list[Embedded]:
         samples = torch.from_numpy(np.stack([sample for one in advances for sample in one.new_samples]))
         caches, slots = np.divmod([one.window.cache_slot for one in advances for _ in one.new_samples], self._slots)
         embeddings: dict[int, Tensor] = {}  # By row
@@ -53,7 +61,15 @@ class CachingEmbedder:
             rows = np.flatnonzero(caches == cache).tolist()
             embeddings.update(zip(rows, self._caches[cache].push(samples[rows], slots[rows].tolist()), strict=True))
         newest_rows = np.cumsum([len(one.new_samples) for one in advances]) - 1
-        return [embeddings[row] for one, row in zip(advances, newest_rows, strict=True) if one.due]
+        return [self._split(one, embeddings[row]) for one, row in zip(advances, newest_rows, strict=True)]
+
+    def _split(self, advance: Advance, row: Tensor) -> Embedded:
+        """The joints are those of the newest tube's middle frame, so they come as soon as one tube is full."""
+        span = self._config.tube_span
+        if self._config.joints and len(advance.samples) > span:
+            joints = row[self._width :].view(-1, 3).numpy() + advance.samples[-1 - span // 2].mean(0)
+            advance = replace(advance, person=replace(advance.person, joints=joints))
+        return Embedded(advance, row[: self._width] if advance.due else None)
 
 
 class RerunningEmbedder:
@@ -67,5 +83,8 @@ class RerunningEmbedder:
     def warm_up(self) -> None:
         self._embed(torch.zeros(self._shape))
 
-    def embed(self, advances: Sequence[Advance]) -> list[Tensor]:
-        return [self._embed(torch.from_numpy(np.stack(one.samples))[None])[0].cpu() for one in advances if one.due]
+    def embed(self, advances: Sequence[Advance]) -> list[Embedded]:
+        return [Embedded(one, self._embed_window(one.samples) if one.due else None) for one in advances]
+
+    def _embed_window(self, samples: Sequence[np.ndarray]) -> Tensor:
+        return self._embed(torch.from_numpy(np.stack(samples))[None])[0].cpu()

@@ -1,12 +1,13 @@
 """Turning each person's run of predictions into one event for each performed action."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from pst_perception.clouds.wire import SECOND
 from pst_perception.people.person import Person
+from pst_perception.people.skeleton import Ray, pointing
 from pst_perception.stream.results import Event, Prediction
 from pst_perception.stream.specs import IDLE, ActionInfo
 from pst_perception.stream.windows import Window, WindowChanges
@@ -18,6 +19,7 @@ TRAILING_SHARE = 0.6  # Of a window. What trails an announced action is mostly i
 STALL = 1.8 * SECOND  # An action may go on across a break this short,
 SAME_PLACE_M = 0.7  # in someone who is found again this near.
 REMEMBERED_BREAKS = 64
+POINT = "point"  # The class whose events have a ray
 
 
 class Events:
@@ -25,7 +27,7 @@ class Events:
 
     def __init__(self, info: ActionInfo) -> None:
         self.info = info
-        self._detectors: dict[Window, EventDetector] = {}
+        self._detectors: dict[Window, list[EventDetector]] = {}
         self._breaks: deque[tuple[int, Person]] = deque(maxlen=REMEMBERED_BREAKS)  # When, and who was acting
 
     def update(
@@ -34,30 +36,38 @@ class Events:
         """`predictions` are those of the advances that are due."""
         for closing in changes.closings:
             window = closing.window
-            if closing.interrupted and not self._detectors[window].at_rest:
+            if closing.interrupted and not self._detectors[window][0].at_rest:
                 self._breaks.append((window.stamps[-1], window.person))
         for advance in changes.advances:
             if advance.window not in self._detectors:
-                self._detectors[advance.window] = self._new_detector(stamp, advance.person)
+                self._detectors[advance.window] = self._new_detectors(stamp, advance.person)
 
-        events = []
+        events: list[Event] = []
         unjudged = {closing.window for closing in changes.closings if not closing.judged}
         due = [advance.window for advance in changes.advances if advance.due]
         for window, prediction in zip(due, predictions, strict=True):
             if window not in unjudged:
-                events += self._detectors[window].update(prediction, threshold)
+                events += (
+                    one for detector in self._detectors[window] for one in detector.update(prediction, threshold)
+                )
         for closing in changes.closings:
-            detector = self._detectors.pop(closing.window)
+            detectors = self._detectors.pop(closing.window)
             if closing.judged:
-                events += detector.finish(stamp, threshold)
+                events += (one for detector in detectors for one in detector.finish(stamp, threshold))
         return events
 
-    def _new_detector(self, stamp: int, person: Person) -> "EventDetector":
+    def _new_detectors(self, stamp: int, person: Person) -> list["EventDetector"]:
+        """Steady classes have their own, so that walking up to a chair doesn't blur the sitting down."""
         resumes = any(
             0 < stamp - then < STALL and np.linalg.norm(person.center - other.center) < SAME_PLACE_M
             for then, other in self._breaks
         )
-        return EventDetector(self.info.classes, self.info.window / self.info.rate, muted=resumes)
+        classes, steady = self.info.classes, self.info.steady
+        seconds = self.info.window / self.info.rate
+        detectors = [EventDetector(classes, seconds, resumes, ignored=steady)]
+        if steady:
+            detectors.append(EventDetector(classes, seconds, ignored=set(classes) - set(steady)))
+        return detectors
 
 
 class EventDetector:
@@ -66,7 +76,10 @@ class EventDetector:
     If it goes on, each further stretch is judged likewise, and is an event only if its class is another.
     """
 
-    def __init__(self, classes: Sequence[str], window_seconds: float, muted: bool = False) -> None:
+    def __init__(
+        self, classes: Sequence[str], window_seconds: float, muted: bool = False, ignored: Collection[str] = ()
+    ) -> None:
+        self.ignored = np.array([name in ignored for name in classes])  # They count as no action.
         self.classes = classes
         self.longest = window_seconds * SECOND
         self.stretch: list[Prediction] = []
@@ -77,11 +90,12 @@ class EventDetector:
 
     def update(self, prediction: Prediction, threshold: float) -> list[Event]:
         now = prediction.stamp
-        self.at_rest = prediction.label == IDLE
+        activity = self._activity(prediction)
+        self.at_rest = prediction.label == IDLE or prediction.label in np.array(self.classes)[self.ignored]
         if self.muted:
-            self.muted = prediction.activity >= ACTIVE
+            self.muted = activity >= ACTIVE
             return []
-        if prediction.activity >= ACTIVE:
+        if activity >= ACTIVE:
             self.stretch.append(prediction)
             self.last_active = now
             return self._judge(now, threshold) if now - self.stretch[0].stamp >= self.longest else []
@@ -95,6 +109,11 @@ class EventDetector:
         """The track has ended. An episode that this cuts short is no flicker."""
         return self._judge(now, threshold, cut_short=now == self.last_active)
 
+    def _activity(self, prediction: Prediction) -> float:
+        """Each score holds an even share of the background's probability."""
+        shared = (1 - prediction.activity) / len(self.classes)
+        return prediction.activity - float((prediction.scores[self.ignored] - shared).sum())
+
     def _judge(self, now: int, threshold: float, cut_short: bool = False) -> list[Event]:
         stretch = self.stretch
         self.stretch = []
@@ -102,11 +121,31 @@ class EventDetector:
             return []
         first, last = stretch[0], stretch[-1]
         needed = TRAILING_SHARE * self.longest if self.announced else 0 if cut_short else SHORTEST
-        scores = np.mean([prediction.scores for prediction in stretch], axis=0)
+        scores = np.mean([prediction.scores for prediction in stretch], axis=0) * ~self.ignored
         label = self.classes[scores.argmax()]
         score = float(scores.max())
         if last.stamp - first.stamp < needed or score < threshold or label == self.announced:
             return []
         self.announced = label
         start, end = ((one.window_start + one.stamp) // 2 for one in (first, last))
-        return [Event(now, start, last.stamp if cut_short else end, last.person, label, score)]
+        return [
+            Event(
+                now,
+                start,
+                last.stamp if cut_short else end,
+                last.person,
+                label,
+                score,
+                _ray(stretch) if label == POINT else None,
+            )
+        ]
+
+
+def _ray(stretch: Sequence[Prediction]) -> Ray | None:
+    """In the frame of the stretch's last cloud."""
+    skeletons = [one.person.joints for one in stretch if one.person.joints is not None]
+    if not skeletons:
+        return None
+    origin, direction = pointing(np.array(skeletons))
+    to_cloud = stretch[-1].person.to_cloud
+    return Ray(to_cloud[:3, :3] @ origin + to_cloud[:3, 3], to_cloud[:3, :3] @ direction)

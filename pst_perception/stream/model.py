@@ -17,7 +17,7 @@ from pst_perception.nn.people import PeopleNet
 from pst_perception.nn.points import PerPointNet
 from pst_perception.stream.specs import ActionInfo, PeopleInfo, PointInfo
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # It only adds keys to format 1, all with defaults.
 SHIPPED = Path(__file__).parents[1] / "models"
 Info = TypeVar("Info", ActionInfo, PointInfo, PeopleInfo)
 Network = TypeVar("Network", ActionNet, PerPointNet, PeopleNet)
@@ -72,8 +72,8 @@ def load_model(name: str | Path = "action", device: torch.device | str = "cpu", 
         raise PstError(f"{path} is damaged, or is no .safetensors file ({error})") from None
     if "pst_perception" not in metadata:
         raise PstError(f"{path} is no pst_perception model: it lacks the metadata that `pst train` writes")
-    if (version := metadata.get("format_version")) != str(FORMAT_VERSION):
-        raise PstError(f"{path} has model format {version}, and this release reads {FORMAT_VERSION}. Upgrade.")
+    if (version := metadata.get("format_version")) not in ("1", str(FORMAT_VERSION)):
+        raise PstError(f"{path} has model format {version}, and this release reads 1 and {FORMAT_VERSION}. Upgrade.")
     try:
         info = _INFO.validate_json(metadata["pst_perception"])
     except ValidationError as error:

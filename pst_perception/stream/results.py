@@ -7,6 +7,7 @@ import numpy as np
 
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.people.person import Person
+from pst_perception.people.skeleton import Ray
 
 
 class Stamped(Protocol):
@@ -35,6 +36,7 @@ class Event:
     person: Person
     label: str
     score: float
+    ray: Ray | None = None  # Along the arm, for `point`
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal
 
+import torch
 from pydantic import AfterValidator, Field, model_validator
 from torch import Tensor
 
@@ -15,11 +16,13 @@ from pst_perception.nn.config import (
     PointNetwork,
     Strict,
 )
+from pst_perception.nn.memory import Memory
 from pst_perception.nn.people import PeopleNet
 from pst_perception.nn.points import AstaPerPointNet, PerPointNet, PstPerPointNet
 
 IDLE, UNKNOWN = BACKGROUND = ("idle", "unknown")
 FIELD_WIDTHS = {"x": 0, "y": 0, "z": 0, "rgb": 3, "intensity": 1}  # As input features
+MAX_EXEMPLARS = 50_000
 MAX_WINDOW_POINTS = 1 << 20
 PLACE_FEATURES = 4
 SHAPE_FEATURES = 17
@@ -64,27 +67,60 @@ class ActionSpec(Spec):
 class ActionInfo(ActionSpec):
     classes: Classes = Field(min_length=1)
     temperature: float = Field(1.0, ge=0.01, le=100)  # Divides the logits.
+    others: Classes = ()  # Further activities that the network tells apart. They all count as unknown.
+    steady: Classes = ()  # Classes such as walking, which go on around other actions
+    taught: int = Field(0, ge=0)  # So many of the last classes have no output, and are known only by exemplars.
+    exemplars: int = Field(0, ge=0, le=MAX_EXEMPLARS)
+
+    @model_validator(mode="after")
+    def _classes_fit(self) -> "ActionInfo":
+        if self.taught > len(self.classes) or not set(self.steady) <= set(self.classes):
+            raise ValueError("taught and steady must be among the classes")
+        if (self.others or self.exemplars) and not self.background:
+            raise ValueError("others and exemplars need background")
+        return self
+
+    @property
+    def learnt(self) -> tuple[str, ...]:
+        """The classes that have an output."""
+        return self.classes[: len(self.classes) - self.taught]
 
     @property
     def outputs(self) -> tuple[str, ...]:
-        return self.classes + BACKGROUND if self.background else self.classes
+        return self.learnt + BACKGROUND + self.others if self.background else self.learnt
 
     def build(self) -> ActionNet:
         outputs = len(self.outputs)
+        network: ActionNet
         if isinstance(self.network, AstaAction):
-            return AstaActionNet(self.network, self.window, outputs)
-        return PstActionNet(self.network, outputs)
+            network = AstaActionNet(self.network, self.window, outputs)
+        else:
+            network = PstActionNet(self.network, outputs)
+        if self.exemplars:
+            network.memory = Memory(self.exemplars, network.head.in_features)
+        return network
+
+    def random_inputs(self, generator: torch.Generator) -> list[Tensor]:
+        return [torch.rand(1, self.window, self.points, 3, generator=generator)]
+
+    def named_probabilities(self, logits: Tensor) -> Tensor:
+        """Of the classes, and then of idle and unknown: (B, classes + 2)."""
+        outputs = (logits / self.temperature).softmax(1)
+        count = len(self.learnt)
+        idle, unknown = outputs[:, count : count + 1].sum(1), outputs[:, count + 1 :].sum(1)
+        return torch.column_stack([outputs[:, :count], outputs.new_zeros(len(outputs), self.taught), idle, unknown])
 
     def probabilities(self, logits: Tensor) -> tuple[Tensor, Tensor]:
-        """The classes' scores (B, classes), which sum to 1, and the probabilities of BACKGROUND (B, 2).
+        return spread_background(self.named_probabilities(logits))
 
-        What the network gives to the background is spread evenly over the classes, so a window
-        without an action favours none of them.
-        """
-        count = len(self.classes)
-        outputs = (logits / self.temperature).softmax(1)
-        background = outputs[:, count:] if self.background else outputs.new_zeros(len(outputs), 2)
-        return outputs[:, :count] + background.sum(1, keepdim=True) / count, background
+
+def spread_background(probabilities: Tensor) -> tuple[Tensor, Tensor]:
+    """The classes' scores (B, classes), which sum to 1, and the probabilities of BACKGROUND (B, 2).
+
+    What goes to the background is spread evenly over the classes, so a window without an action favours none.
+    """
+    classes, background = probabilities[:, :-2], probabilities[:, -2:]
+    return classes + background.sum(1, keepdim=True) / classes.shape[1], background
 
 
 class PointSpec(Spec):
@@ -116,8 +152,17 @@ class PointInfo(PointSpec):
     def outputs(self) -> tuple[str, ...]:
         return ("x", "y", "z") if self.task == "flow" else self.classes
 
+    @property
+    def channels(self) -> int:
+        return self.field_channels + PLACE_FEATURES * self.place_features
+
+    def random_inputs(self, generator: torch.Generator) -> list[Tensor]:
+        """In a box of 30 m, seen from one place."""
+        points, features = (torch.rand(1, self.window, self.points, c, generator=generator) for c in (3, self.channels))
+        return [30 * points, features, torch.zeros(1, self.window, 3)]
+
     def build(self) -> PerPointNet:
-        channels = self.field_channels + PLACE_FEATURES * self.place_features
+        channels = self.channels
         outputs = len(self.outputs)
         if isinstance(self.network, AstaPoints):
             return AstaPerPointNet(self.network, self.window, channels, outputs)

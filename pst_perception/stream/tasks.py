@@ -7,6 +7,7 @@ from pst_perception.clouds.poses import Poses
 from pst_perception.errors import PstError
 from pst_perception.stream.action import ActionStream
 from pst_perception.stream.base import ModelStream
+from pst_perception.stream.check import check_against_cpu
 from pst_perception.stream.model import AnyModel
 from pst_perception.stream.points import FlowStream, SegmentationStream
 from pst_perception.stream.settings import NODE_SETTINGS, InputSettings
@@ -22,5 +23,7 @@ def open_stream(
     if model.info.task not in STREAMS:
         raise PstError(f"'{model.name}' is a person detector. Give it to an action model's stream, as people_model.")
     stream = STREAMS[model.info.task](model, NODE_SETTINGS[model.info.task].parse(dict(settings or {})), poses)
+    if model.device.type == "cuda":
+        check_against_cpu(model)
     stream.warm_up()
     return stream

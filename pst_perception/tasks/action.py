@@ -14,7 +14,7 @@ from pst_perception.tasks.task import Line, Task
 if TYPE_CHECKING:
     from pst_perception.evaluation.scores import Score, ScoringData
     from pst_perception.pictures.recordings import Picture
-    from pst_perception.training.recipe import ActionRecipe
+    from pst_perception.training.recipe import ActionRecipe, MotionRecipe
     from pst_perception.training.run import Run, Trained, TrainingData
 
 
@@ -34,10 +34,11 @@ class ActionTask(Task[Step]):
             times = f"{event.start / SECOND:.2f} to {event.end / SECOND:.2f} s"
             yield Line(f"{times}  track {event.person.track}  {event.label}  {event.score:.2f}")
 
-    def train(self, recipe: ActionRecipe, data: TrainingData, run: Run) -> Trained:
-        from pst_perception.training.action import train
+    def train(self, recipe: ActionRecipe | MotionRecipe, data: TrainingData, run: Run) -> Trained:
+        from pst_perception.training import action, motion
+        from pst_perception.training.recipe import MotionRecipe
 
-        return train(recipe, data, run)
+        return motion.train(recipe, data, run) if isinstance(recipe, MotionRecipe) else action.train(recipe, data, run)
 
     def score(self, stream: ModelStream[Step], data: ScoringData) -> Score:
         from pst_perception.evaluation.action import score_actions

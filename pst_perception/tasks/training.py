@@ -11,7 +11,7 @@ from pst_perception.errors import PstError
 from pst_perception.evaluation.report import write_page
 from pst_perception.evaluation.tables import training_tables
 from pst_perception.files import check_output, model_file, replacing
-from pst_perception.ops.device import Device, choose_device
+from pst_perception.ops.device import Device
 from pst_perception.stream.model import SHIPPED
 from pst_perception.tasks import TASKS
 from pst_perception.training.recipe import load_recipe
@@ -49,7 +49,7 @@ def train(
     source = TrainingData(_paths(data), _paths(labels), topic, task.settings.parse(settings or {}))
     named = [str(config), recipe.start_from, *(value for value in (settings or {}).values() if isinstance(value, str))]
     stale = _check_folder(folder, [*source.paths, *source.labels, SHIPPED, *map(model_file, named)], resume, force)
-    with ranks(choose_device(device)) as chosen:
+    with ranks(device) as chosen:
         for path in stale:
             path.unlink(missing_ok=True)
         run = Run(folder, Path(cache or folder / CACHE), chosen, seed, progress or Progress(disable=True))

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from pst_perception import datasets
@@ -21,10 +21,11 @@ from pst_perception.io.labels import respell
 from pst_perception.io.truth import bag_spans
 from pst_perception.nn.action import ActionNet
 from pst_perception.stream.action import ActionStream
-from pst_perception.stream.model import ActionModel, model_path
+from pst_perception.stream.model import ActionModel, load_model, model_path
 from pst_perception.stream.settings import ActionNodeSettings, ActionSettings
 from pst_perception.stream.specs import BACKGROUND, ActionInfo
 from pst_perception.training import takes as sources
+from pst_perception.training.fine_tuning import NewOutputs, say_what_is_dropped, unlike_classes
 from pst_perception.training.recipe import ActionRecipe, Augmentation
 from pst_perception.training.room_takes import Scenery, film_in_rooms
 from pst_perception.training.run import Run, Trained, TrainingData, start_weights
@@ -37,7 +38,7 @@ log = logging.getLogger(__name__)
 
 
 class ActionObjective(Objective):
-    network: ActionNet
+    network: ActionNet | NewOutputs
 
     def __init__(self, recipe: ActionRecipe, info: ActionInfo, store: FrameStore, held_out: Sequence[Take]) -> None:
         self.recipe = recipe
@@ -48,6 +49,10 @@ class ActionObjective(Objective):
         self.data_on_device = store.on_device
         self.network = info.build().to(store.device)
         start_weights(self.network, info.outputs, recipe)
+        if recipe.keep_classes:
+            known = load_model(str(recipe.start_from)).info.learnt
+            new = [row for row, name in enumerate(info.classes) if name not in known]
+            self.network = NewOutputs(self.network, new)
         apart = {take.offset for take in held_out}
         takes = [take for take in takes_of(store) if take.offset not in apart]
         self.sampler = WindowSampler(store, takes, info, recipe.simulated_share, recipe.balanced, recipe.everyday_share)
@@ -79,7 +84,7 @@ def takes_of(store: FrameStore) -> list[Take]:
 
 
 @torch.no_grad()
-def score_takes(network: ActionNet, info: ActionInfo, store: FrameStore, takes: Sequence[Take]) -> Figures:
+def score_takes(network: nn.Module, info: ActionInfo, store: FrameStore, takes: Sequence[Take]) -> Figures:
     """Accuracy over takes, by their windows' mean scores, and over windows; and the takes' confusion matrix."""
     network.eval()
     confusion = torch.zeros((len(info.classes),) * 2, dtype=torch.long)
@@ -130,7 +135,7 @@ def read_videos(
     def prepare() -> Iterator[Item]:
         real = (sources.from_video(video, info) for video in run.progress.track(videos, description="Reading"))
         filmed = film_in_rooms(scenery, videos, recipe, run) if scenery else ()
-        return chain(real, sources.simulated(info, extra, actions=True), filmed)
+        return chain(real, sources.simulated(info, extra, classes, others=True), filmed)
 
     in_rooms = scenery and (scenery, recipe.room_takes, recipe.everyday_takes, info.window)
     key = fingerprint(
@@ -152,19 +157,25 @@ def read_bags(
     classes = tuple(sorted({span.label for span in chain(*spans)} - set(BACKGROUND)))
     if not classes:
         raise PstError("the labels name no action, only idle or unknown")
-    info = ActionInfo(**dict(recipe.model), classes=classes)
+    start = load_model(recipe.start_from, task="action") if recipe.start_from else None
+    info = _with_kept_classes(recipe, classes, start)
+    if start:
+        say_what_is_dropped(start, info.classes)
 
     def prepare() -> Iterator[Item]:
         model = ActionModel("untrained", info, info.build().eval())
+        takes: list[Item] = []
         for bag, own in zip(bags, spans, strict=True):
             if own := [span for span in own if span.label in info.outputs]:
-                yield from sources.from_bag(bag, bag.sensor_topic(topic), own, ActionStream(model, settings))
-        yield from sources.simulated(info, recipe.simulated_takes, actions=False)
+                takes += sources.from_bag(bag, bag.sensor_topic(topic), own, ActionStream(model, settings))
+        unlike = unlike_classes(start, takes) if start else []
+        return chain(takes, sources.simulated(info, recipe.simulated_takes, unlike, others=False))
 
     facts = [[(span.start, span.end, span.label, span.where) for span in own] for own in spans]
     key = fingerprint(
         [bag.path for bag in bags],
         model_path(settings.people_model),
+        recipe.start_from and model_path(recipe.start_from),
         facts,
         topic,
         settings,
@@ -172,6 +183,18 @@ def read_bags(
         recipe.simulated_takes,
     )
     return info, FrameStore(run.cache, key, prepare, run.device)
+
+
+def _with_kept_classes(recipe: ActionRecipe, labelled: tuple[str, ...], start: ActionModel | None) -> ActionInfo:
+    if not recipe.keep_classes:
+        return ActionInfo(**dict(recipe.model), classes=labelled)
+    if not start or set(labelled) <= set(start.info.learnt):
+        raise PstError("keep_classes needs start_from, and a label that is new to that model")
+    kept = start.info
+    classes = tuple(dict.fromkeys(kept.learnt + labelled))
+    others = tuple(name for name in kept.others if name not in labelled)
+    steady = tuple(name for name in kept.steady if name in classes)
+    return ActionInfo(**dict(recipe.model), classes=classes, others=others, steady=steady, temperature=kept.temperature)
 
 
 def hold_out_subjects(store: FrameStore, subjects: Sequence[int]) -> list[Take]:
@@ -190,7 +213,7 @@ def hold_out_takes(store: FrameStore, classes: Sequence[str]) -> list[Take]:
             counts[take.label] += 1
             if counts[take.label] % 5 == 3:
                 held_out.append(take)
-    if rare := [name for name in classes if counts[name] < 3]:
+    if rare := [name for name in counts if counts[name] < 3]:
         raise PstError(f"each class needs 3 takes, and 12 are advised. Too few, or misspelt: {', '.join(rare)}")
     return held_out
 
@@ -199,6 +222,8 @@ def train(recipe: ActionRecipe, data: TrainingData, run: Run) -> Trained:
     settings = ActionNodeSettings.parse(dict(data.settings))
     recordings, scenery = split_scenery(recipe, data.paths, settings)
     if folder := replace(data, paths=recordings).data_set():
+        if recipe.keep_classes:
+            raise PstError("keep_classes is for training on bags")
         info, store = read_videos(recipe, folder, "train", run, scenery)
         held_out = hold_out_subjects(store, recipe.validation_subjects)
     else:
@@ -214,9 +239,11 @@ def fit(recipe: ActionRecipe, info: ActionInfo, store: FrameStore, held_out: Seq
     objective, history = run.fit(lambda: ActionObjective(recipe, info, store, held_out), recipe, "fit")
     record: Figures = {"epochs": history, "validation": objective.validate()}
     if held_out:
-        info = info.model_copy(update={"temperature": objective.calibrate()})
+        if not recipe.keep_classes:
+            info = info.model_copy(update={"temperature": objective.calibrate()})
         if recipe.refit_epochs:
             objective, record["refit_epochs"] = run.refit(
                 objective, lambda: ActionObjective(recipe, info, store, []), recipe, recipe.refit_epochs
             )
-    return Trained(ActionModel("trained", info, objective.network), record | {"temperature": info.temperature})
+    network = objective.network.merged() if isinstance(objective.network, NewOutputs) else objective.network
+    return Trained(ActionModel("trained", info, network), record | {"temperature": info.temperature})

@@ -83,6 +83,7 @@ class ActionRecipe(Recipe):
     room_takes: NonNegativeInt = 0  # Of each video, in a real room
     everyday_takes: NonNegativeInt = 0  # Of walking, sitting down and other motion that is no action
     everyday_share: float = Field(0.2, gt=0, lt=1)  # Of the windows
+    keep_classes: bool = False  # From bags: those of `start_from` stay, and only the new classes' outputs learn.
     balanced: bool = False  # All classes are drawn equally often, however many takes they have.
     label_smoothing: float = Field(0, ge=0, lt=1)
 
@@ -91,6 +92,20 @@ class ActionRecipe(Recipe):
         if self.everyday_takes and self.simulated_share + self.everyday_share >= 1:
             raise ValueError("simulated_share and everyday_share must sum to less than 1")
         return self
+
+
+class MotionRecipe(Recipe):
+    """For an action model that learns from recorded motion. It is told from an ActionRecipe by its `classes`."""
+
+    model: ActionSpec
+    classes: tuple[str, ...] = Field(min_length=1)  # Of sim/activities.yaml, or the clips' own labels
+    augmentation: Augmentation = Augmentation()
+    takes_a_class: PositiveInt = 300  # A class with fewer clips has them filmed from up to eight sides.
+    made_up_takes: NonNegativeInt = 0  # Of each hand signal, and twice as many falls
+    room_takes: NonNegativeInt = 0  # Of each class, in a real room and cut out by the person detector
+    validation_room_takes: NonNegativeInt = 0  # Likewise, of held-out people
+    joint_weight: NonNegativeFloat = 0.5  # Of the joints' error in the loss
+    label_smoothing: float = Field(0, ge=0, lt=1)
 
 
 class PointRecipe(Recipe):
@@ -159,9 +174,13 @@ def load_recipe(name: str | Path, **changes: object) -> Any:
     content = _resolve({"extends": name} | changes)
     if content.get("start_from"):
         info = load_model(content["start_from"]).info
-        content["model"] = merge(info.model_dump(exclude={"classes", "temperature"}), content.get("model", {}))
+        content["model"] = merge(
+            info.model_dump(exclude={"classes", "temperature", "others", "steady", "taught", "exemplars"}),
+            content.get("model", {}),
+        )
     task = content["model"].get("task", "action") if isinstance(content.get("model"), dict) else "action"
+    kind = MotionRecipe if task == "action" and "classes" in content else RECIPE_KINDS.get(str(task), PointRecipe)
     try:
-        return RECIPE_KINDS.get(str(task), PointRecipe).model_validate(content)
+        return kind.model_validate(content)
     except ValidationError as error:
         raise PstError(f"{name}: {explain(error)}") from None

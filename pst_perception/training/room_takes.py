@@ -98,6 +98,12 @@ class Studio:
                 return facts | {"everyday": True}, frames
         return None
 
+    def performance(self, spheres: np.ndarray, turn: float, rng: np.random.Generator) -> list[np.ndarray]:
+        """The frames in which a body (T, S, 4) is followed, mostly in view, that looks past the camera by `turn`."""
+        outline = place(spheres[::4, ::12].reshape(-1, 4), np.zeros(2), np.pi + turn)
+        room, spot = self._set(outline, rng.uniform(0.75, 0.95), rng)
+        return self._film(room, [list(place(spheres, spot, bearing(spot) + np.pi + turn))], range(len(spheres)), rng)
+
     def _set(self, outline: np.ndarray, visible: float, rng: np.random.Generator) -> tuple[Canvas, np.ndarray]:
         """A room, and a spot in it at which that share of the spheres `outline` can be seen."""
         while True:

@@ -21,6 +21,7 @@ from pst_perception import datasets
 from pst_perception.errors import PstError
 from pst_perception.evaluation.tables import Figures
 from pst_perception.files import replacing
+from pst_perception.ops.device import Device, choose_device
 from pst_perception.stream.model import AnyModel, load_model
 from pst_perception.stream.settings import InputSettings
 from pst_perception.training.recipe import Recipe
@@ -61,13 +62,14 @@ class TrainingData:
 
 
 @contextmanager
-def ranks(device: torch.device) -> Iterator[torch.device]:
-    """Join the other processes if torchrun started this one, and yield its device."""
+def ranks(wanted: Device) -> Iterator[torch.device]:
+    """Join the other processes if torchrun started this one, and yield its device. Each touches only its own GPU."""
+    if "LOCAL_RANK" in os.environ and wanted != "cpu" and torch.cuda.is_available():
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    device = choose_device(wanted)
     if "RANK" not in os.environ:
         yield device
         return
-    if device.type == "cuda":
-        torch.cuda.set_device(device := torch.device("cuda", int(os.environ["LOCAL_RANK"])))
     # One process may take hours to prepare a large data set while the others wait.
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(days=1))
     try:
@@ -81,7 +83,7 @@ def start_weights(network: torch.nn.Module, outputs: tuple[str, ...], recipe: Re
     if not recipe.start_from:
         return
     start = load_model(recipe.start_from)
-    weights = start.network.state_dict()
+    weights = {key: value for key, value in start.network.state_dict().items() if not key.startswith("memory.")}
     own = network.state_dict()
     for key in ("head.weight", "head.bias"):
         rows = dict(zip(start.info.outputs, weights[key], strict=True))

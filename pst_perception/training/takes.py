@@ -16,12 +16,16 @@ from pst_perception.io.bags import Bag
 from pst_perception.io.labels import Span
 from pst_perception.io.replay import replay
 from pst_perception.sim.clips import simulate_clips
-from pst_perception.stream.action import ActionStream
-from pst_perception.stream.specs import ActionInfo, ActionSpec
+from pst_perception.stream.base import ModelStream
+from pst_perception.stream.results import Step
+from pst_perception.stream.specs import IDLE, UNKNOWN, ActionInfo, ActionSpec
 from pst_perception.training.store import Item
 
 SPARE = 2  # A take keeps this many times the points of a window, to draw from.
 MARGIN = 0.3  # Seconds before and after a span that show the person at rest
+# A bystander is no rival if their outline changes by less than this share of the performer's, and than this.
+RIVAL_SHARE, MOVING_M = 0.5, 0.12
+Sightings = list[tuple[float, np.ndarray]]  # Seconds, and a person's points
 
 
 @dataclass(frozen=True)
@@ -38,11 +42,12 @@ def to_item(label: str, subject: int | None, frames: Sequence[np.ndarray], spec:
     """From frames in the network's axes. They are shuffled, and laid about the person's centre."""
     points = np.stack([sample_points(frame, SPARE * spec.points, seed) for seed, frame in enumerate(frames)])
     points -= points.mean((0, 1), dtype=float).astype(np.float32)
-    return {"label": label, "subject": subject, "motion": _motion(torch.from_numpy(points))}, points
+    return {"label": label, "subject": subject, "motion": moving_frames(points)}, points
 
 
-def _motion(frames: torch.Tensor) -> tuple[int, int]:
-    """A point has moved if nothing was near it two frames earlier or later."""
+def moving_frames(points: np.ndarray) -> tuple[int, int]:
+    """The first and the last. A point has moved if nothing was near it two frames earlier or later."""
+    frames = torch.from_numpy(points)
     time = torch.arange(len(frames), dtype=torch.int32)
     around = torch.stack([time - 2, time + 2], 1).clamp(0, len(frames) - 1)
     moved = (ops.ball_query(frames, frames[:, :512], around, 0.08, 1) < 0).float().mean((1, 2, 3))
@@ -58,34 +63,50 @@ def from_video(video: Video, spec: ActionSpec) -> Item:
     return to_item(video.label, video.subject, frames, spec)
 
 
-def simulated(info: ActionInfo, count: int, actions: bool) -> Iterator[Item]:
-    """Without `actions`, only standing and walking: any simulated gesture might be one of the user's."""
-    for label, frames in simulate_clips(info.classes if actions else (), count, info.rate, 0, others=actions):
+def simulated(info: ActionInfo, count: int, actions: Sequence[str], others: bool) -> Iterator[Item]:
+    """Standing, walking, and those `actions` that can be simulated. One that is no class of the model is unknown."""
+    for performed, frames in simulate_clips(actions, count, info.rate, 0, others):
+        label = performed if performed in info.outputs else UNKNOWN
         if label in info.outputs:
             yield to_item(label, None, [frame @ OPTICAL_TO_BODY.T for frame in frames], info)
 
 
-def from_bag(bag: Bag, topic: str, spans: Sequence[Span], stream: ActionStream) -> Iterator[Item]:
-    """The frames are the stream's own. Of several people, the one at a span's place counts, or who moves most."""
-    info, seen = stream.model.info, [defaultdict(list) for _ in spans]  # type: ignore[var-annotated]
+def from_bag(bag: Bag, topic: str, spans: Sequence[Span], stream: ModelStream[Step]) -> Iterator[Item]:
+    """The frames are the stream's own."""
+    info = stream.model.info
+    seen: list[defaultdict[int, Sightings]] = [defaultdict(list) for _ in spans]
     starts, ends = np.array([(span.start, span.end) for span in spans]).T
     for step in replay(bag, topic, stream):
         time = step.stamp / SECOND
-        inside = np.flatnonzero((starts <= time) & (time <= ends))
-        for number in inside if len(inside) else np.flatnonzero((starts - MARGIN <= time) & (time <= ends + MARGIN)):
-            for person in step.people:
-                if spans[int(number)].is_about(person.center):
-                    seen[number][person.track].append((time, sample_points(person.points, SPARE * info.points, 0)))
+        near = np.flatnonzero((starts - MARGIN <= time) & (time <= ends + MARGIN)).tolist()
+        for person in step.people:
+            own = [number for number in near if spans[number].is_about(person)]
+            for number in [number for number in own if starts[number] <= time <= ends[number]] or own:
+                seen[number][person.track].append((time, sample_points(person.points, SPARE * info.points, 0)))
     for span, tracks in zip(spans, seen, strict=True):
-        whole = [frames for frames in tracks.values() if frames[-1][0] - frames[0][0] >= (span.end - span.start) / 2]
-        if not whole:
-            raise PstError(
-                f"{span.origin}: no person is followed through {span.label}, {span.start:.2f} to {span.end:.2f} s, "
-                f"in {bag.path}. Look with `pst view`, and correct or remove the span."
-            )
-        times, frames = zip(*max(whole, key=lambda frames: _unrest([frame for _, frame in frames])), strict=True)
+        times, frames = zip(*_performer(span, tracks, bag), strict=True)
         slots = np.round((np.array(times) - times[0]) * info.rate)
         yield to_item(span.label, 0, [frames[i] for i in np.searchsorted(slots, np.arange(slots[-1] + 1))], info)
+
+
+def _performer(span: Span, tracks: dict[int, Sightings], bag: Bag) -> Sightings:
+    """Of several people, the only one who moves. In a span of idle, anyone will do."""
+    where = f"{span.label}, {span.start:.2f} to {span.end:.2f} s, in {bag.path}"
+    whole = [track for track, own in tracks.items() if own[-1][0] - own[0][0] >= (span.end - span.start) / 2]
+    if not whole:
+        who = "no person is" if span.track is None else f"track {span.track} isn't"
+        raise PstError(
+            f"{span.origin}: {who} followed through {where}. Look with `pst view`, and correct or remove the span."
+        )
+    unrest = {track: _unrest([frame for _, frame in tracks[track]]) for track in whole}
+    most = max(unrest, key=unrest.__getitem__)
+    rivals = [track for track in whole if unrest[track] >= min(RIVAL_SHARE * unrest[most], MOVING_M)]
+    if len(rivals) > 1 and span.label != IDLE:
+        raise PstError(
+            f"{span.origin}: tracks {' and '.join(map(str, rivals))} may each have performed {where}. "
+            "Name the performer in a column `track`, by the number that `pst view` shows."
+        )
+    return tracks[most]
 
 
 def _unrest(frames: list[np.ndarray]) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,18 @@ import torch
 from torch import Tensor, distributed, nn
 
 from pst_perception.evaluation.tables import Figures
+from pst_perception.nn.graphs import Pool, capture
 from pst_perception.training.muon import Muon
 from pst_perception.training.recipe import Recipe
 
 GRAPH_AFTER = 3  # Steps that run one kernel at a time, so that all is compiled and allocated
 Batch = tuple[tuple[Tensor, ...], Tensor]  # The inputs and the targets
+
+
+@cache
+def _training_pool() -> Pool:
+    """One trainer runs at a time, so the next can use the memory of the last."""
+    return torch.cuda.graph_pool_handle()
 
 
 def _has_bfloat16(on_gpu: bool) -> bool:
@@ -29,7 +37,7 @@ def _optimizers(network: nn.Module, recipe: Recipe, rate: Tensor) -> list[torch.
     matrices = list[Tensor]()
     vectors = list[Tensor]()
     for name, weight in weights.items():
-        suits_muon = recipe.optimizer == "muon" and min(weight.shape[:2]) >= 16 and name != "head.weight"
+        suits_muon = recipe.optimizer == "muon" and min(weight.shape[:2]) >= 16 and not name.endswith("head.weight")
         (vectors if weight.ndim == 1 else inner if suits_muon else matrices).append(weight)
     groups = [{"params": matrices, "weight_decay": decay}, {"params": vectors, "weight_decay": 0.0}]
     return [torch.optim.AdamW(groups, rate, fused=True, capturable=rate.is_cuda), Muon(inner, rate, decay)]
@@ -87,9 +95,7 @@ class Trainer:
         self.rate.fill_(self._learning_rate(self.steps / self.epoch_steps))
         self.until_graph -= 1
         if self.graph is None and self.until_graph < 0:
-            self.graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(self.graph):
-                self._descend()
+            self.graph, _ = capture(self._descend, _training_pool())
         if self.graph is None:
             self._descend()
         else:

@@ -77,11 +77,11 @@ class WindowSampler:
         still = chance(end, STILL_SHARE)
         start = torch.where(still, torch.where(chance(end, 0.5), first - reach - 2, last + 2), start)
         times = start + steps
-        times = torch.where(times < 0, _rock(times, first - 2), times)
-        times = torch.where(times > end, end - _rock(times - end, end - last - 2), times)
+        times = torch.where(times < 0, rock(times, first - 2), times)
+        times = torch.where(times > end, end - rock(times - end, end - last - 2), times)
 
         # A window that holds too little of its action to tell it counts as unknown, or with next to none as idle.
-        seen = ((start + reach).minimum(last) - start.maximum(first)) / reach.minimum(last - first + 1)
+        seen = share_seen(start, reach, first, last)
         sure = torch.where(action, ((seen - 0.25) / 0.35).clamp(0, 1), 1)
         walking = still & chance(end, 0.5)
         idle, unknown = (self._target(name) for name in (IDLE, UNKNOWN))
@@ -97,7 +97,12 @@ class WindowSampler:
         return (torch.arange(len(self.info.outputs), device=self.store.device) == self.info.outputs.index(name)).float()
 
 
-def _rock(time: Tensor, span: Tensor) -> Tensor:
+def share_seen(start: Tensor, reach: Tensor, first: Tensor, last: Tensor) -> Tensor:
+    """How much a window holds of an action, or of a longer one how much of the window it fills."""
+    return ((start + reach).minimum(last) - start.maximum(first)) / reach.minimum(last - first + 1)
+
+
+def rock(time: Tensor, span: Tensor) -> Tensor:
     """Fold `time` into 0 … span, as a triangle wave."""
     span = span.clamp(min=0.1)
     return span - (time.abs() % (2 * span) - span).abs()

@@ -1,0 +1,117 @@
+"""Drawing windows, with their targets and joints, from takes of motion. All runs on the device, with no stall."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from pst_perception.evaluation.tables import Figures
+from pst_perception.people.skeleton import JOINTS, MIRRORED
+from pst_perception.stream.specs import IDLE, UNKNOWN, ActionInfo
+from pst_perception.training import augment
+from pst_perception.training.augment import Axes, chance, uniform, warp_time
+from pst_perception.training.recipe import Augmentation
+from pst_perception.training.store import FrameStore
+from pst_perception.training.windows import rock, share_seen
+
+KIND_SHARES = {"alone": 0.7, "room": 0.12, "real": 0.18}  # Of the windows
+CLASS_SHARE, UNKNOWN_SHARE = 0.52, 0.1  # Of those filmed alone: the classes, and unnamed motion
+STEADY_WEIGHT = 2  # Of a class such as walking, which comes in more forms
+STILL_SHARE = 0.07
+STILL_M = 0.07  # In a still window, no joint strays so far from its mean place.
+
+
+class MotionSampler:
+    def __init__(self, store: FrameStore, takes: Sequence[Figures], info: ActionInfo) -> None:
+        self.store = store
+        self.info = info
+        rows = [
+            (take["offset"], take["length"] - 1, *take["motion"], info.outputs.index(take["label"]), take["steady"])
+            for take in takes
+        ]
+        self.table = torch.tensor(rows, device=store.device)
+        weights = _weights(takes, info)
+        self.cumulative = (weights.cumsum(0) / weights.sum()).to(store.device)
+        self.step = getattr(info.network, "frame_step", 1)
+        self.steps = torch.arange(0, info.window, self.step, device=store.device)[:, None]  # The frames that are read
+        self.targets = torch.eye(len(info.outputs), device=store.device)
+        self.mirrored = torch.tensor(MIRRORED, device=store.device)
+
+    def draw(self, batch: int, limits: Augmentation) -> tuple[Tensor, Tensor, Tensor]:
+        """Windows (B, L, N, 3), target probabilities (B, outputs), and the read frames' joints (B, L', 15, 3)."""
+        picks = torch.searchsorted(self.cumulative[:-1], torch.rand(batch, device=self.store.device))
+        offset, end, first, last, label, steady = self.table[picks].T[..., None, None]  # Each (B, 1, 1)
+        steady = steady.bool()
+        tempo = (math.log(limits.tempo) * uniform(end, -1, 1)).exp()
+        tempo = torch.where(steady, tempo.sqrt().minimum(end / (self.info.window - 1)), tempo)
+        reach = tempo * (self.info.window - 1)  # Of the window, in the take's frames
+
+        start = first - reach + (last - first + reach) * (uniform(end, 0, 0.5) + uniform(end, 0, 0.5))
+        start = torch.where(steady, uniform(end, 0, 1) * (end - reach), start)
+        still = chance(end, STILL_SHARE) & ~steady
+        start = torch.where(still, torch.where(chance(end, 0.5), -reach - 1, end + 1), start)
+        frames = self.store.take((offset + self._times(start, tempo, end, limits).round().long())[..., 0])
+
+        seen = torch.where(steady, 1, share_seen(start, reach, first, last))
+        target = self._target(label, seen, still | (steady & _is_still(frames[:, :, -len(JOINTS) :])))
+        windows, joints = self._augment(frames, limits)
+        return windows[:, torch.arange(self.info.window, device=windows.device) // self.step], target, joints
+
+    def _times(self, start: Tensor, tempo: Tensor, end: Tensor, limits: Augmentation) -> Tensor:
+        """Past its ends, a take rocks to and fro over its outermost frames."""
+        hold = torch.where(chance(end, limits.mishaps), uniform(end, 1, 2), 1)  # A slower camera
+        times = start + (warp_time(self.steps, end, limits.warp) / hold).round() * hold * tempo
+        span = torch.ones_like(start)
+        times = torch.where(times < 0, rock(times, span), times)
+        return torch.where(times > end, end - rock(times - end, span), times).clamp(min=0)
+
+    def _target(self, label: Tensor, seen: Tensor, still: Tensor) -> Tensor:
+        """A window that holds too little of its action to tell it counts as unknown, or with next to none as idle."""
+        idle, unknown = (self.targets[self.info.outputs.index(name)] for name in (IDLE, UNKNOWN))
+        sure = ((seen - 0.3) / 0.35).clamp(0, 1)
+        own = one_hot(label[..., 0], len(self.info.outputs))
+        return torch.where(still, idle, sure * own + (1 - sure) * torch.where(seen < 0.05, idle, unknown))[:, 0]
+
+    def _augment(self, frames: Tensor, limits: Augmentation) -> tuple[Tensor, Tensor]:
+        """The joints are resized, mirrored and turned with the points, and given from each frame's centroid."""
+        axes = augment.resize(Axes(*frames.unbind(-1)), limits.size, limits.stretch)
+        flipped = chance(frames, 0.5 * limits.mirror)
+        axes = axes._replace(y=torch.where(flipped, -axes.y, axes.y))
+        axes = augment.rotate(axes, limits.yaw, limits.pitch, limits.roll)
+        joints = torch.stack([axis[..., -len(JOINTS) :] for axis in axes], -1)
+        joints = torch.where(flipped[..., None], joints[:, :, self.mirrored], joints)
+
+        axes = Axes(*(axis[..., : -len(JOINTS)] for axis in axes))
+        axes = augment.resample(axes, augment.in_view(axes, limits.mishaps), self.info.points, limits.mishaps)
+        axes = augment.add_noise(augment.add_clutter(axes, limits.mishaps), limits.noise)
+        joints = joints - torch.stack([axis.mean(2, keepdim=True) for axis in axes], -1)
+        seconds = (self.steps - self.info.window / 2) / self.info.rate
+        windows = torch.stack(augment.drift(axes, seconds, limits.drift), -1)
+        return augment.bend(windows, limits.bend), joints
+
+
+def _is_still(joints: Tensor) -> Tensor:
+    """Of joints (B, L, 15, 3). Unknown ones aren't."""
+    return ((joints - joints.mean(1, keepdim=True)).norm(dim=3) < STILL_M).all(2).all(1)[:, None, None]
+
+
+def _weights(takes: Sequence[Figures], info: ActionInfo) -> Tensor:
+    """Each kind of take gets its share. Of those filmed alone, the classes get equal ones, and so do the others."""
+    counts = Counter((take["kind"], take["label"]) for take in takes)
+    weights = []
+    for take in takes:
+        share = (1 - CLASS_SHARE - UNKNOWN_SHARE) / max(len(info.others), 1)
+        if take["label"] in info.classes:
+            share = CLASS_SHARE / len(info.classes) * (STEADY_WEIGHT if take["steady"] else 1)
+        elif take["label"] == UNKNOWN:
+            share = UNKNOWN_SHARE
+        weights.append(share / counts["alone", take["label"]] if take["kind"] == "alone" else 1.0)
+    totals = defaultdict[str, float](float)
+    for take, weight in zip(takes, weights, strict=True):
+        totals[take["kind"]] += weight
+    return torch.tensor(
+        [w * KIND_SHARES[take["kind"]] / totals[take["kind"]] for take, w in zip(takes, weights, strict=True)]
+    )
