@@ -126,6 +126,7 @@ def test_the_output_bag_holds_its_own_definitions(tmp_path, bag):
     lines = run(bag, tmp_path, "-o", tmp_path / "results")
     with AnyReader([tmp_path / "results"]) as reader:
         topics = {f"/pst/{name}" for name in ("action", "action_event", "people", "label_info", "markers")}
+        topics |= {"/pst/detections", "/pst/people_points"}
         assert set(reader.topics) == topics | {"/diagnostics"}
         heard = [(one.topic, reader.deserialize(raw, one.msgtype)) for one, _, raw in reader.messages()]
     assert [message.label for topic, message in heard if topic == "/pst/action"] == [line["label"] for line in lines]
@@ -229,7 +230,7 @@ def test_an_interrupted_run_leaves_the_old_output(tmp_path, number):
 @pytest.mark.parametrize(
     ("name", "cause"),
     [("missing", "doesn't exist"), ("junk.mcap", "damaged"), ("junk.bag", "damaged"), ("junk.db3", "damaged"),
-     ("junk.txt", "is no bag"), ("empty", "is no bag"), ("poses", "no PointCloud2 topic. It has: /tf")],
+     ("junk.txt", "is no bag"), ("empty", "is no bag"), ("poses", "no PointCloud2 topic, and no depth images. It has: /tf")],
 )  # fmt: skip
 def test_what_is_no_usable_bag_is_refused(tmp_path, name, cause):
     (tmp_path / "empty").mkdir()

@@ -102,7 +102,7 @@ def test_a_malformed_cloud_is_refused(change, cause):
 
 
 def valid(xyz):
-    return crop(xyz, 1.0, np.array([0, 300.0]), np.array([[-300.0] * 3, [300.0] * 3]))[0]
+    return crop(xyz, 1.0, np.zeros(3, np.float32), np.array([0, 300.0]), np.array([[-300.0] * 3, [300.0] * 3]))[0]
 
 
 def test_no_return_is_nan_infinity_or_zero():

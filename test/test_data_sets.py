@@ -25,7 +25,7 @@ def ntu(tmp_path):
     depth[112:312, 256:296] = 2800
     for name in ("S001C001P001R001A001", "S002C002P003R001A060", "S018C003P045R002A061", "S019C001P041R001A120"):
         (tmp_path / "ntu" / name).mkdir(parents=True)
-        for frame in range(1, 7):
+        for frame in range(1, 25):
             Image.fromarray(depth).save(tmp_path / "ntu" / name / f"MDepth-{frame:08}.png")
     return tmp_path / "ntu"
 
@@ -46,7 +46,7 @@ def test_ntus_four_splits(ntu, protocol, train, test):
 
 def test_ntu_frames_are_in_metres_at_15_hz_and_damage_is_named(ntu):
     first = datasets.find_videos(ntu, "all")[1][0]
-    assert len(first.frames()) == 3
+    assert len(first.frames()) == 12
     assert_allclose(first.frames()[0][0], [0, -1, 2.8], atol=1e-6)
     (first.path / "MDepth-00000003.png").write_bytes(b"\x89PNG")
     with pytest.raises(PstError, match=r"A001/MDepth-00000003\.png is damaged"):

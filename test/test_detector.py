@@ -135,7 +135,7 @@ def test_a_sighting_serves_one_track_and_an_ended_id_never_returns(frames):
 
 @pytest.mark.parametrize(
     ("confidences", "tracked"),
-    [([0.99], True), ([0.85] * 4, True), ([0.85, 0, 0, 0, 0] * 9, False), ([0.6] * 50, False)],
+    [([0.99], True), ([0.82] * 4, True), ([0.82, 0, 0, 0, 0] * 9, False), ([0.6] * 50, False)],
 )
 def test_a_doubtful_detection_must_last_to_get_an_id(confidences, tracked):
     tracker = Tracker(count(1))

@@ -15,11 +15,11 @@ from helpers import START, cloud_bag, cut_out, evaluate, model, new_stream, pst,
 SOMEONE = Person(1, np.zeros(3), np.ones(3))
 
 
-@pytest.mark.parametrize("name", ["action", "action-asta"])
-def test_the_shipped_models_get_88_percent_of_the_test_videos(data, tmp_path, name):
-    figures = evaluate(tmp_path, data / "msr_action3d", "--model", name)
+@pytest.mark.parametrize(("name", "find_people", "least"), [("action", True, 0.89), ("action-asta", False, 0.88)])
+def test_the_shipped_models_on_the_test_videos(data, tmp_path, name, find_people, least):
+    figures = evaluate(tmp_path, data / "msr_action3d", "--model", name, "-p", f"find_people:={find_people}")
     assert figures["videos"] == 297
-    assert figures["video_accuracy"] >= 0.88
+    assert figures["video_accuracy"] >= least
 
 
 @pytest.fixture

@@ -40,7 +40,19 @@ def test_what_cannot_be_drawn_is_refused(bag, tmp_path, options, cause):
 
 
 def test_bench_says_what_it_measured(tmp_path):
-    pst("bench", "sampling", "nodes", "--seconds", 0, "--json", tmp_path / "out.json", "--chart", tmp_path / "out.png")
+    pst(
+        "bench",
+        "sampling",
+        "nodes",
+        "--seconds",
+        0,
+        "--threads",
+        1,
+        "--json",
+        tmp_path / "out.json",
+        "--chart",
+        tmp_path / "out.png",
+    )
     figures = json.loads((tmp_path / "out.json").read_text())
     assert figures["people"] == figures["scans"] == "simulated"
     assert figures["rows"][0]["peer"] == "our plain torch twin"

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from rich.progress import Progress
 
 from pst_perception.clouds.wire import SECOND
 from pst_perception.errors import PstError
@@ -14,6 +15,7 @@ from pst_perception.stream.health import OK, WARN
 from pst_perception.stream.sensors import MAX_SENSORS, Sensors
 from pst_perception.stream.settings import PointSettings
 from pst_perception.training.scans import prepare
+from pst_perception.training.segmentation import SegmentationObjective
 
 from helpers import (
     OPTICAL,
@@ -49,7 +51,7 @@ def on(topic, clouds):
 
 def poses_of_clouds(bag, topic, **settings):
     stream = new_stream(find_people=False, **settings)
-    return np.array([stream.intake.newest[1].pose for _ in replay(bag, topic, stream)])
+    return np.array([stream.intake.newest.pose for _ in replay(bag, topic, stream)])
 
 
 def test_each_robot_of_a_bag_has_its_own_tf(tmp_path):
@@ -153,4 +155,8 @@ def test_training_refuses_two_sensors_on_a_topic(tmp_path):
     clouds = [replace(cloud, frame_id=f"lidar_{number}") for number, (cloud, _) in enumerate(drive()[:2])]
     source = Bag(cloud_bag(tmp_path / "bag", clouds)), "/points"
     with pytest.raises(PstError, match="each sensor on its own topic"):
-        list(prepare([source], model("lidar-seg").info, PointSettings()))
+        list(
+            prepare(
+                [source], model("lidar-seg").info, PointSettings(), SegmentationObjective.truth, Progress(disable=True)
+            )
+        )

@@ -89,10 +89,13 @@ def test_each_ablation_changes_what_it_names():
     for spec in set(runs.values()):
         network = ActionInfo(**dict(spec), classes=("a", "b")).build()
         network(torch.rand(2, spec.window, 128, 3)).square().sum().backward()
-        for name, weight in network.named_parameters():
+        # A layer without the sharing kernel ignores the features below it.
+        ignores_features = getattr(spec.network.layers[-1], "variant", "") == "displacement"
+        trained = torch.nn.ModuleList([network.convs[-1], network.head]) if ignores_features else network
+        for name, weight in trained.named_parameters():
             assert weight.grad is not None, name
             assert weight.grad.isfinite().all(), name
-        assert next(network.parameters()).grad.any()
+        assert next(trained.parameters()).grad.any()
 
 
 def test_without_a_temporal_kernel_the_order_of_frames_does_not_matter():

@@ -79,6 +79,7 @@ class EventDetector:
     def __init__(
         self, classes: Sequence[str], window_seconds: float, muted: bool = False, ignored: Collection[str] = ()
     ) -> None:
+        self.resting_labels = {IDLE, *ignored}
         self.ignored = np.array([name in ignored for name in classes])  # They count as no action.
         self.classes = classes
         self.longest = window_seconds * SECOND
@@ -91,7 +92,7 @@ class EventDetector:
     def update(self, prediction: Prediction, threshold: float) -> list[Event]:
         now = prediction.stamp
         activity = self._activity(prediction)
-        self.at_rest = prediction.label == IDLE or prediction.label in np.array(self.classes)[self.ignored]
+        self.at_rest = prediction.label in self.resting_labels
         if self.muted:
             self.muted = activity >= ACTIVE
             return []

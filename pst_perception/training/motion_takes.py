@@ -37,6 +37,7 @@ DISTANCES_M = 1.6, 5.0
 OCCLUDER_CHANCE = 0.2
 SEAT_CHANCE = 0.25  # That the cut-out of someone who sits down or stands up includes the chair
 MIN_POINTS = 60
+REACH_M = 1.5  # From the pelvis. Farther points are flying pixels, which would spoil the BatchNorms' statistics.
 
 
 class Repertoire:
@@ -187,6 +188,7 @@ def _film_alone(performance: Performance, points: int, rng: np.random.Generator)
         canvas.draw_spheres(frame, 1)
         xyz, instances = sensor.measure(canvas, int(rng.integers(1 << 30)))
         own = xyz[(xyz[..., 2] > 0) & ((instances == 1) | with_seat)]
+        own = own[np.linalg.norm(own - canvas.camera.from_world(own_joints[PELVIS]), axis=1) < REACH_M]
         if len(own) < MIN_POINTS:
             return [], np.empty(0)
         person = normaliser.normalise(sample_points(own, points, 0), canvas.camera.pose, np.eye(3), 1.0, np.zeros(3))
