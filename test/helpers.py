@@ -51,9 +51,9 @@ def cut_out(action="side_kick", rate=15, seed=5, height=1.75):
 
 
 @cache
-def drive(count=4, speed=8.0):
-    """Simulated LiDAR scans of 64 × 500 points, with their truth and poses."""
-    return list(street.drive(count, speed, columns=500))
+def drive(count=4, speed=8.0, columns=500):
+    """Simulated LiDAR scans of 64 beams, with their truth and poses."""
+    return list(street.drive(count, speed, columns=columns))
 
 
 UPRIGHT = joints(stand(1, 1, np.random.default_rng(0)))[0]

@@ -230,7 +230,8 @@ def test_an_interrupted_run_leaves_the_old_output(tmp_path, number):
 @pytest.mark.parametrize(
     ("name", "cause"),
     [("missing", "doesn't exist"), ("junk.mcap", "damaged"), ("junk.bag", "damaged"), ("junk.db3", "damaged"),
-     ("junk.txt", "is no bag"), ("empty", "is no bag"), ("poses", "no PointCloud2 topic, and no depth images. It has: /tf")],
+     ("junk.txt", "is no bag"), ("empty", "is no bag"),
+     ("poses", "no PointCloud2 topic, and no depth images. It has: /tf")],
 )  # fmt: skip
 def test_what_is_no_usable_bag_is_refused(tmp_path, name, cause):
     (tmp_path / "empty").mkdir()

@@ -32,7 +32,7 @@ from pst_perception.training.flow import FlowObjective
 from pst_perception.training.recipe import load_recipe
 from pst_perception.training.run import Run, TrainingData
 
-from helpers import drive, evaluate, model, pst
+from helpers import drive, evaluate, model, pst, simulated_scenery
 
 
 def run(scans, name="lidar-seg", **settings):
@@ -50,13 +50,14 @@ def test_every_point_is_labelled_from_the_first_scan_on():
     assert [step.stamp for step in steps] == [cloud.stamp for cloud, _ in drive()]
     for step in steps:
         valid = np.isfinite(step.cloud.xyz()).all(1)
-        assert_array_equal(step.labels == NO_LABEL, ~valid)
+        assert_array_equal(step.confidence > 0, valid)
+        assert_array_equal(step.labels == NO_LABEL, step.confidence < model("lidar-seg").info.min_confidence)
         assert_array_equal(step.xyz, step.cloud.xyz())
         assert np.mean(step.labels[valid] == step.cloud.field("label")[valid]) > 0.6
         assert 1 / 7 <= step.confidence[valid].min() <= step.confidence.max() <= 1.001
 
 
-@pytest.mark.parametrize("recipe", ["lidar-seg", "lidar-seg-asta", "paper-synthia"])
+@pytest.mark.parametrize("recipe", ["lidar-seg-window", "lidar-seg-asta", "paper-synthia"])
 def test_reusing_earlier_scans_equals_the_batch_network(recipe, where, monkeypatch):
     stream = open_stream(
         untrained(recipe, where, points=2048, fields=list("xyz"), place_features=False, shape_features=False, rate=10)
@@ -82,30 +83,35 @@ def test_a_turned_sensor_in_optical_axes_gives_the_same_labels():
     assert np.mean(run(optical)[-1].labels == run(drive())[-1].labels) > 0.98
 
 
-def test_without_poses_it_works_and_says_so():
-    stream = open_stream(model("lidar-seg"))
-    last = list(feed([cloud for cloud, _ in drive()], stream))[-1]
+def test_without_poses_it_works_and_a_window_says_so():
+    clouds = [cloud for cloud, _ in drive()]
+    assert np.mean(run(clouds)[-1].labels == run(drive())[-1].labels) > 0.99
+    stream = open_stream(untrained("lidar-seg-window"))
+    assert len(list(feed(clouds, stream))) == len(clouds)
     assert "without poses" in stream.health.report(1)[1]
-    assert np.mean(last.labels == run(drive())[-1].labels) > 0.7
 
 
-def test_no_label_mixes_both_sides_of_a_jump():
-    assert_array_equal(run([*drive(8), *drive()[:2]])[-1].labels, run(drive()[:2])[-1].labels)
+@pytest.fixture(params=["voxels", "a window"])
+def segmenter(request):
+    return model("lidar-seg") if request.param == "voxels" else untrained("lidar-seg-window")
 
 
-def test_a_stream_that_is_behind_or_unwanted_catches_up_exactly():
-    clouds, behind, idle = (
-        [cloud for cloud, _ in drive()],
-        open_stream(model("lidar-seg")),
-        open_stream(model("lidar-seg")),
-    )
+def test_no_label_mixes_both_sides_of_a_jump(segmenter):
+    jumped, alone = (list(feed(scans, open_stream(segmenter))) for scans in ([*drive(8), *drive()[:2]], drive()[:2]))
+    assert_array_equal(jumped[-1].confidence, alone[-1].confidence)
+
+
+def test_a_stream_that_is_behind_or_unwanted_catches_up_exactly(segmenter):
+    clouds = [cloud for cloud, _ in drive()]
+    behind, idle, prompt = (open_stream(segmenter) for _ in range(3))
     (newest,) = behind.process([behind.intake.admit(cloud, 0) for cloud in clouds])
     idle.wanted = False
     assert not [step for cloud in clouds[:-1] for step in idle.push(cloud)]
     assert "network" not in idle.health.latencies()
     idle.wanted = True
+    expected = list(prompt.run(clouds))[-1]
     for step in (newest, *idle.push(clouds[-1])):
-        assert_array_equal(step.labels, run(clouds)[-1].labels)
+        assert_array_equal(step.confidence, expected.confidence)
 
 
 def test_sparse_scaled_and_cropped_clouds():
@@ -114,7 +120,7 @@ def test_sparse_scaled_and_cropped_clouds():
     assert "too few points" in stream.health.status
     (step,) = run([Cloud.from_xyz(np.nan_to_num(cloud.xyz()) * 1000, 1, "lidar")], scale=0.001, max_range=20)
     ranges = np.linalg.norm(step.xyz, axis=1)
-    assert np.mean((step.labels == NO_LABEL) == ((ranges == 0) | (ranges > 20))) > 0.9999
+    assert np.mean((step.confidence == 0) == ((ranges == 0) | (ranges > 20))) > 0.9999
 
 
 def test_a_model_that_needs_colour_says_so_and_may_run_in_halves():
@@ -132,8 +138,8 @@ def test_flow_is_in_the_sensors_frame_unless_poses_are_given():
     scans = drive(3, 12.0)
     alone, posed = run([cloud for cloud, _ in scans], "lidar-flow"), run(scans, "lidar-flow")
     assert [step.stamp for step in alone] == [cloud.stamp for cloud, _ in scans[1:]]
-    assert_allclose(np.nanmedian(alone[-1].flow, axis=0), [-1.2, 0, 0], atol=0.6)
-    assert_allclose(np.nanmedian(posed[-1].flow, axis=0), 0, atol=0.3)
+    assert_allclose(np.nanmedian(alone[-1].flow, axis=0), [-1.2, 0, 0], atol=0.05)
+    assert_allclose(np.nanmedian(posed[-1].flow, axis=0), 0, atol=0.001)
     assert_array_equal(np.isnan(alone[-1].flow), np.isnan(alone[-1].xyz))
 
 
@@ -169,7 +175,7 @@ def test_flow_errors_by_hand(posed):
 
 def test_the_shipped_segmentation_model_on_sequence_08(kitti, tmp_path):
     direct = evaluate(tmp_path, kitti, "--model", "lidar-seg", "--report", tmp_path / "report")
-    assert np.mean([one["iou"] for one in direct["classes"].values()][:6]) >= 0.5
+    assert np.mean([one["iou"] for one in direct["classes"].values()][:6]) >= 0.62
     assert (tmp_path / "report/index.html").read_text().count("data:image/png") == 2
     pst("convert", kitti, "-o", tmp_path / "bag")
     assert evaluate(tmp_path, tmp_path / "bag", "--model", "lidar-seg")["confusion"] == direct["confusion"]
@@ -179,7 +185,7 @@ def test_the_shipped_flow_model_on_sequence_08(kitti, tmp_path):
     figures = evaluate(tmp_path, kitti, "--model", "lidar-flow")
     errors = {method: one["end_point_error"] for method, one in figures["flow"]["all"].items()}
     assert not figures["poses"]
-    assert errors["model"] <= min(errors["zero flow"] / 2, errors["nearest neighbour"])
+    assert errors["model"] <= min(errors["zero flow"] / 2, errors["nearest neighbour"], errors["rigid ICP"])
 
 
 @pytest.mark.parametrize("name", ["ouster_ros1_profile.mcap", "luminar.bag"])
@@ -189,8 +195,9 @@ def test_other_sensors_bags(data, tmp_path, name):
         clouds = {one.topic: Cloud.from_bytes(raw) for one, _, raw in reader.messages() if "points" in one.topic}
     labelled, labels = clouds["/pst/labeled_points"], clouds["/pst/labeled_points"].field("label")
     assert labelled.names == ("x", "y", "z", "label", "confidence", "rgb")
-    assert_array_equal(labels == NO_LABEL, ~labelled.xyz().any(1) | (np.linalg.norm(labelled.xyz(), axis=1) > 300))
-    assert_array_equal(clouds["/pst/filtered_points"].xyz(), labelled.xyz()[(labels > 1) & (labels != NO_LABEL)])
+    valid = labelled.xyz().any(1) & (np.linalg.norm(labelled.xyz(), axis=1) <= 300)
+    assert_array_equal(labelled.field("confidence") > 0, valid)
+    assert_array_equal(clouds["/pst/filtered_points"].xyz(), labelled.xyz()[(labels > 1) & valid])
 
 
 @pytest.fixture
@@ -202,7 +209,7 @@ def labelled_bag(tmp_path):
     return tmp_path / "bag"
 
 
-@pytest.mark.parametrize("recipe", ["segmentation-finetune", "lidar-seg-asta", "lidar-flow"])
+@pytest.mark.parametrize("recipe", ["segmentation-finetune", "lidar-seg-window", "lidar-seg-asta", "lidar-flow-window"])
 def test_training_from_a_bag(labelled_bag, tmp_path, where, recipe):
     changes = {
         "extends": recipe,
@@ -229,8 +236,24 @@ def test_training_from_a_bag(labelled_bag, tmp_path, where, recipe):
 def test_flow_training_beats_zero_flow_on_held_out_scans(labelled_bag, tmp_path):
     changes = {"model": {"points": 2048}, "epochs": 2, "epoch_steps": 30, "batch": 2, "refit_epochs": 0}
     changes |= {"validation_drives": None, "augmentation": {"mirror": False, "spin": 0, "simulated_motion": 0}}
-    errors = train("lidar-flow", [labelled_bag], tmp_path / "run", changes=changes).record["validation"]
+    errors = train("lidar-flow-window", [labelled_bag], tmp_path / "run", changes=changes).record["validation"]
     assert errors["end_point_error"] < 0.6 * errors["zero_flow_error"]
+
+
+@pytest.mark.parametrize("recipe", ["lidar-seg", "lidar-flow"])
+def test_training_from_a_bag_with_people_cast_in(labelled_bag, tmp_path, where, recipe):
+    changes = {"model": {"points": 1024}, "epochs": 2, "epoch_steps": 40, "batch": 2, "refit_epochs": 1}
+    changes |= {"validation_drives": None, "classes": CLASSES}
+    data = labelled_bag, simulated_scenery(tmp_path)[1]
+    trained, record = train(recipe, data, tmp_path / "run", changes=changes, device=where)
+    assert record["refit_epochs"][-1]["loss"] < 0.8 * record["epochs"][0]["loss"]
+    assert load_model(tmp_path / "run/validated.safetensors").info == trained.info
+    assert len(list(feed(drive(), open_stream(load_model(tmp_path / "run/model.safetensors"))))) >= 3
+
+
+def test_voxels_refuse_other_inputs():
+    with pytest.raises(PstError, match="extend lidar-seg-window"):
+        load_recipe("lidar-seg", model={"fields": ["x", "y", "z", "intensity"]})
 
 
 def test_a_bag_that_cannot_teach_is_explained(labelled_bag, tmp_path):
@@ -243,7 +266,7 @@ def test_a_bag_that_cannot_teach_is_explained(labelled_bag, tmp_path):
 
 def test_flow_windows_agree_with_their_targets(labelled_bag, tmp_path):
     """Moved back by its flow, what stands above the ground lies on the previous frame, under every augmentation."""
-    recipe = load_recipe("lidar-flow", batch=16, augmentation={"fewer_beams": 0})
+    recipe = load_recipe("lidar-flow-window", batch=16, augmentation={"fewer_beams": 0})
     run = Run(tmp_path, tmp_path, torch.device("cpu"), 0, Progress(disable=True))
     torch.manual_seed(0)
     data = TrainingData([labelled_bag], [], None, PointSettings())

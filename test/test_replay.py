@@ -5,17 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from rich.progress import Progress
 
 from pst_perception.clouds.wire import SECOND
 from pst_perception.errors import PstError
 from pst_perception.io.bags import Bag, write_bag
 from pst_perception.io.replay import replay
+from pst_perception.sim.street import CLASSES
 from pst_perception.stream.health import OK, WARN
 from pst_perception.stream.sensors import MAX_SENSORS, Sensors
-from pst_perception.stream.settings import PointSettings
-from pst_perception.training.scans import prepare
-from pst_perception.training.segmentation import SegmentationObjective
+from pst_perception.tasks.training import train
 
 from helpers import (
     OPTICAL,
@@ -25,7 +23,6 @@ from helpers import (
     drive,
     events,
     feed,
-    model,
     new_stream,
     odometry,
     predictions,
@@ -153,10 +150,5 @@ def test_recorded_results_are_not_taken_for_the_sensor(tmp_path):
 
 def test_training_refuses_two_sensors_on_a_topic(tmp_path):
     clouds = [replace(cloud, frame_id=f"lidar_{number}") for number, (cloud, _) in enumerate(drive()[:2])]
-    source = Bag(cloud_bag(tmp_path / "bag", clouds)), "/points"
     with pytest.raises(PstError, match="each sensor on its own topic"):
-        list(
-            prepare(
-                [source], model("lidar-seg").info, PointSettings(), SegmentationObjective.truth, Progress(disable=True)
-            )
-        )
+        train("lidar-seg-window", [cloud_bag(tmp_path / "bag", clouds)], tmp_path / "run", changes={"classes": CLASSES})

@@ -14,6 +14,8 @@ MAX_POINTS = 8_000_000
 MAX_BYTES = 256 << 20
 DATATYPES = dict(enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8", "?"], 1))
 NO_LABEL = 65535  # In a `label` field
+NO_OBJECT = 65534  # A true label that says only that a point is of none of these classes:
+OBJECT_CLASSES = "vehicle", "person"
 FLOW = ("flow_x", "flow_y", "flow_z")
 XYZ = np.dtype([(axis, "<f4") for axis in "xyz"])
 

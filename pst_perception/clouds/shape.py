@@ -14,9 +14,9 @@ LANE = 15.0, 1.5  # How far ahead and aside the ground is taken to be what the s
 
 def shape_features(points: np.ndarray, sample: np.ndarray, heading: float) -> np.ndarray:
     """Of `points` (M, 3) about the sensor, at `sample` (N, 3). No feature changes when the scan is turned about z."""
-    surfaces = [_surface(points, sample, side) for side in CUBES]
-    columns = [np.log(_column(points, sample, side) + 0.03) / 2 for side in COLUMNS]
-    return np.column_stack([*surfaces, *columns, np.tanh(_over_lane(sample, heading) / 0.2)]).astype(np.float32)
+    surfaces = [surface_features(points, sample, side) for side in CUBES]
+    columns = [column_features(points, sample, side) for side in COLUMNS]
+    return np.column_stack([*surfaces, *columns, np.tanh(over_lane(sample, heading) / 0.2)]).astype(np.float32)
 
 
 @njit(cache=True, nogil=True)
@@ -50,7 +50,7 @@ def _covariances(points: np.ndarray, sample: np.ndarray, side: float) -> tuple[n
     return counts, out
 
 
-def _surface(points: np.ndarray, sample: np.ndarray, side: float) -> np.ndarray:
+def surface_features(points: np.ndarray, sample: np.ndarray, side: float) -> np.ndarray:
     """How many points, how thick and how wide they lie, how tall, and how level their plane is."""
     counts, covariances = _covariances(points, sample, side)
     xx, yy, zz, xy, xz, yz = covariances.T / side**2 + np.array([1e-4] * 3 + [0] * 3)[:, None]
@@ -60,6 +60,10 @@ def _surface(points: np.ndarray, sample: np.ndarray, side: float) -> np.ndarray:
     pairs = np.maximum(sum(minors), 1e-12)
     spreads = np.maximum([determinant / pairs, pairs / (xx + yy + zz), zz], 1e-6)
     return np.column_stack([np.log(counts) / 3, *(np.log(spreads) / 3 + 1.5), minors[2] / pairs])
+
+
+def column_features(points: np.ndarray, sample: np.ndarray, side: float) -> np.ndarray:
+    return np.log(_column(points, sample, side) + 0.03) / 2
 
 
 @njit(cache=True, nogil=True)
@@ -87,7 +91,7 @@ def _column(points: np.ndarray, sample: np.ndarray, side: float) -> np.ndarray:
     return out
 
 
-def _over_lane(sample: np.ndarray, heading: float) -> np.ndarray:
+def over_lane(sample: np.ndarray, heading: float) -> np.ndarray:
     """Heights over the plane of the ground before and behind the sensor. Kerbs show in them."""
     x, y, z = sample.T.astype(float)
     ahead = x * np.cos(heading) + y * np.sin(heading)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from pst_perception.datasets import kitti_flow, mnist, msr, ntu, semantic_kitti, synthia
+from pst_perception.datasets import kitti_flow, mnist, msr, ntu, scan_archives, semantic_kitti, synthia
 from pst_perception.datasets.common import Drive, Video
 from pst_perception.errors import PstError
 
@@ -13,7 +13,7 @@ def has_videos(path: Path) -> bool:
 
 
 def has_drives(path: Path) -> bool:
-    return any(kind.is_dataset(path) for kind in (semantic_kitti, synthia, kitti_flow))
+    return any(kind.is_dataset(path) for kind in (semantic_kitti, synthia, kitti_flow, scan_archives))
 
 
 def find_folder(paths: Sequence[Path], is_dataset: Callable[[Path], bool]) -> Path | None:
@@ -49,11 +49,13 @@ def find_drives(
     elif synthia.is_dataset(path):
         names = synthia.CLASSES
         drives = synthia.find_drives(path, split)
+    elif scan_archives.is_dataset(path):
+        names, drives = scan_archives.find_drives(path, split, flow)
     elif kitti_flow.is_dataset(path):
         names = ()
         drives = kitti_flow.find_drives(path, split)
     else:
-        raise PstError(f"{path} is no set of scans: a folder of SemanticKITTI, Synthia 4D or KITTI scene flow")
+        raise PstError(f"{path} is no set of scans: SemanticKITTI, Synthia 4D, KITTI scene flow or .npz archives")
     if not drives:
         raise PstError(f"{path} has no scans of the {split} split")
     return names, drives

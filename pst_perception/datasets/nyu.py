@@ -1,6 +1,6 @@
 """NYU Depth v2 (Silberman et al., 2012): labelled depth images of real rooms, in one .npz file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ FILE_NAME = "nyu_rooms.npz"
 CAMERA = Intrinsics(259.0, 259.0, 160.0, 120.0)
 STEPS_A_METRE = 25.5
 WALL, FLOOR, CEILING, PERSON = 0, 1, 21, 30  # Of the 40 classes
+FLOOR_MAT = 19
 BORDER_PIXELS = 6  # The images' rim holds filled-in depth, not measured.
 MIN_FLOOR_PIXELS = 1000
 USUAL_UP, USUAL_HEIGHT_M = np.array([-0.2, 0, 0.98]), 1.35  # For a view that shows no floor
@@ -26,6 +27,9 @@ class View:
     labels: np.ndarray  # (H, W)
     camera_height: float
     has_floor: bool  # Without one, up and the height are guesses.
+
+    def halved(self) -> "View":
+        return replace(self, points=self.points[::2, ::2].copy(), labels=self.labels[::2, ::2])
 
 
 def is_dataset(folder: Path) -> bool:

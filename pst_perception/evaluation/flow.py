@@ -58,6 +58,7 @@ class FlowScore:
             values = np.stack([np.ones_like(error), error, *rates], 1, dtype=float)
             self.sums["all", method] += values.sum(0)
             self.sums["moving", method] += values[moving].sum(0)
+            self.sums["still", method] += values[~moving].sum(0)
         return truth
 
     def figures(self) -> Figures:
@@ -84,7 +85,7 @@ def score_flow(stream: ModelStream[FlowStep], data: ScoringData) -> Score:
 
 def _tables(figures: Figures) -> tuple[Table, dict[str, str]]:
     rows = [
-        [f"{group}: {method}", f"{one['end_point_error']:.3f}", *(show(one[rate]) for rate in RATES)]
+        [f"{group}: {method}", f"{one['end_point_error']:.4f}", *(show(one[rate]) for rate in RATES)]
         for group, methods in figures["flow"].items()
         for method, one in methods.items()
     ]

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from pst_perception.clouds.cloud import NO_LABEL
+from pst_perception.clouds.cloud import NO_LABEL, NO_OBJECT, OBJECT_CLASSES
 from pst_perception.errors import PstError
 from pst_perception.evaluation.scores import NO_RESULT, Score, ScoringData
 from pst_perception.evaluation.tables import Figures, Table, show
@@ -15,10 +15,10 @@ from pst_perception.stream.base import ModelStream
 from pst_perception.stream.results import SegmentationStep
 
 
-def class_iou(confusion: np.ndarray) -> np.ndarray:
+def class_iou(confusion: np.ndarray, also_false: np.ndarray | int = 0) -> np.ndarray:
     """Rows are the true classes. Columns are the predicted ones, and perhaps one more for no result."""
     right = confusion.diagonal()
-    return right / (confusion.sum(1) + confusion.sum(0)[: len(right)] - right).clip(1)
+    return right / (confusion.sum(1) + confusion.sum(0)[: len(right)] + also_false - right).clip(1)
 
 
 class SegmentationScore:
@@ -30,12 +30,14 @@ class SegmentationScore:
         self.classes = classes
         self.table = np.array([classes.index(name) for name in names or classes])
         self.confusion = np.zeros((len(classes), len(classes) + 1), int)
+        self.on_no_object = np.zeros(len(classes) + 1, int)  # How the points of NO_OBJECT were labelled
 
     def add(self, step: SegmentationStep) -> np.ndarray:
         """Returns the true labels."""
         given = step.cloud.field("label").astype(float)
         count = len(self.classes)
-        known = (given >= 0) & (given != NO_LABEL)
+        known = (given >= 0) & (given != NO_LABEL) & (given != NO_OBJECT)
+        self.on_no_object += np.bincount(step.labels[given == NO_OBJECT].clip(max=count), minlength=count + 1)
         if (given[known] >= len(self.table)).any():
             raise PstError(f"a cloud has the label {given[known].max():.0f}, but there are {len(self.table)} classes")
         truth = np.full(len(given), NO_LABEL)
@@ -50,7 +52,7 @@ class SegmentationScore:
         points = self.confusion.sum(1)
         if not points.any():
             raise PstError("no point with a label got a result")
-        iou = class_iou(self.confusion)
+        iou = class_iou(self.confusion, self.on_no_object[:-1] * np.isin(self.classes, OBJECT_CLASSES))
         return {
             "miou": iou[points > 0].mean(),
             "point_accuracy": right.sum() / points.sum(),

@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from pst_perception.clouds.cloud import FLOW, NO_LABEL, Cloud, pack_colours
+from pst_perception.clouds.cloud import FLOW, Cloud, pack_colours
 from pst_perception.clouds.wire import CLOUD, TF, Message
 from pst_perception.io import messages
 from pst_perception.io.colours import GREY, colour
@@ -30,11 +30,14 @@ class Origin(NamedTuple):
     tf_topic: str = "/tf"  # Of the sensor's robot
 
 
+Builder = Callable[[Result, Origin], Iterator[Message]]
+
+
 @dataclass(frozen=True)
 class Output(Generic[Result]):
     topic: str  # In the node's namespace, except for tf
     kind: str
-    build: Callable[[Result, Origin], Iterator[Message]]
+    build: Builder[Result]
     switch: str = ""  # The parameter that must be set for it to exist
     in_bags: bool = True
 
@@ -93,12 +96,20 @@ def _labeled_points(step: SegmentationStep, origin: Origin) -> Iterator[Message]
 
 
 def _filtered_points(step: SegmentationStep, origin: Origin) -> Iterator[Message]:
-    xyz = step.xyz[~np.isin(step.labels, [*step.dropped_labels, NO_LABEL])]
+    """A doubtful point stays, as it may be an obstacle."""
+    xyz = step.xyz[~np.isin(step.labels, step.dropped_labels) & (step.confidence > 0)]
     yield Cloud.from_xyz(xyz, step.stamp, step.cloud.frame_id).to_message()
 
 
 def _flow(step: FlowStep, origin: Origin) -> Iterator[Message]:
-    yield _like_the_input(step, **dict(zip(FLOW, step.flow.T, strict=True)))
+    fields = dict(zip(FLOW, step.flow.T, strict=True))
+    if step.moving is not None:
+        fields["moving"] = step.moving.view(np.uint8)
+    yield _like_the_input(step, **fields)
+
+
+def _of_its_people(build: Builder[Step]) -> Builder[SegmentationStep]:
+    return lambda step, origin: build(step.people, origin) if step.people else iter(())
 
 
 def _like_the_input(step: PointStep, **fields: np.ndarray) -> Message:
@@ -125,5 +136,7 @@ ACTION_OUTPUTS = (
 SEGMENTATION_OUTPUTS = (
     Output("labeled_points", CLOUD, _labeled_points),
     Output("filtered_points", CLOUD, _filtered_points, switch="drop_classes"),
+    Output("people", messages.PEOPLE, _of_its_people(_people)),
+    Output("detections", DETECTIONS, _of_its_people(_detections)),
 )
 FLOW_OUTPUTS = (Output("flow", CLOUD, _flow),)

@@ -184,6 +184,8 @@ class PstPoints(PstEncoder):
     """A U-Net of PST convolutions and as many transposed ones, for the points of the newest frame."""
 
     transposed: tuple[TransposedConfig, ...]
+    input_layers: tuple[Width, ...] = Field((), max_length=MAX_LAYERS)  # The widths of an MLP on each point's features
+    in_order: bool = False  # Each prefix of the input is an even sample, so the first anchors need no FPS.
 
     @property
     def stem(self) -> int:

@@ -42,8 +42,11 @@ class PstPerPointNet(PerPointNet):
     def __init__(self, config: PstPoints, channels: int, outputs: int) -> None:
         super().__init__(config.transposed[-1].out, outputs, config.dropout)
         self.stem = config.stem
-        widths = [channels, *(layer.out for layer in config.layers)]
-        self.convs = nn.ModuleList(build_conv(widths[i], layer, i > 0) for i, layer in enumerate(config.layers))
+        self.input_layers = mlp(channels, *config.input_layers)
+        widths = [(channels, *config.input_layers)[-1], *(layer.out for layer in config.layers)]
+        self.convs = nn.ModuleList(
+            build_conv(widths[i], layer, config.in_order or i > 0) for i, layer in enumerate(config.layers)
+        )
         self.activations = nn.ModuleList(map(NormReLU, widths[1:]))
         self.ups = nn.ModuleList()
         channels = widths.pop()
@@ -54,7 +57,7 @@ class PstPerPointNet(PerPointNet):
         self.lengths = [layer.length for layer in config.transposed]
 
     def encode(self, points: Tensor, features: Tensor) -> list[Level]:
-        return self._descend([(points, features)], self.stem)
+        return self._descend([(points, self.input_layers(features))], self.stem)
 
     def _descend(self, levels: list[Level], depth: int) -> list[Level]:
         for number in range(len(levels) - 1, depth):

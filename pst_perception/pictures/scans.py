@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +25,7 @@ FULL_FLOW_M = 1.5  # A frame. So much has the full colour.
 STILL_GREY = 0.55
 HEIGHT_LABEL = "Height, m"
 TILE_PIXELS = 320
+FASTEST_FRAME_S = 0.1  # Of an animation
 
 
 @dataclass(frozen=True)
@@ -99,16 +99,18 @@ def save_flow_animation(excerpt: Excerpt, path: Path) -> None:
 
 
 def _save_animation(excerpt: Excerpt, path: Path, figure: Callable[..., Figure]) -> None:
-    rate = excerpt.stream.rate
-    stride = max(round(excerpt.every * rate), 1)
+    seconds = max(excerpt.every, FASTEST_FRAME_S)
 
     def figures() -> Iterator[Figure]:
         view = None
-        for step in islice(excerpt.steps(), 0, None, stride):
-            view = view or TopView.of(_upright(step, step.xyz))
-            yield figure(step, title=f"{excerpt.seconds(step):.1f} s", view=view)
+        drawn = -np.inf
+        for step in excerpt.steps():
+            if abs(excerpt.seconds(step) - drawn) > 0.8 * seconds:
+                drawn = excerpt.seconds(step)
+                view = view or TopView.of(_upright(step, step.xyz))
+                yield figure(step, title=f"{excerpt.seconds(step):.1f} s", view=view)
 
-    draw.save_gif(figures(), path, stride / rate)
+    draw.save_gif(figures(), path, seconds)
 
 
 def _upright(step: PointStep, vectors: np.ndarray) -> np.ndarray:

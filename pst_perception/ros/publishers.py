@@ -10,7 +10,7 @@ from rclpy.publisher import Publisher
 from pst_perception.clouds import wire
 from pst_perception.io.outputs import Origin, Output, Result
 
-CLOUD_DEPTH = 2  # Clouds are large, and only the newest are of use.
+CLOUD_DEPTH = 16  # Clouds are large, but the slices of one scan are published together.
 MESSAGE_DEPTH = 50
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from pst_perception.sim.body import Body, place
 from pst_perception.sim.camera import Camera
 from pst_perception.sim.room import Room
-from pst_perception.sim.scripted import joints, motions, perform, stand, wander
+from pst_perception.sim.scripted import joints, march, motions, perform, stand, wander
 from pst_perception.sim.sensor import Sensor
 from pst_perception.stream.specs import IDLE, UNKNOWN
 
@@ -34,6 +34,8 @@ def simulate_clips(
                 yield name, act(perform(name, rate, rng, freely=True), 70)
         for name in motions()["others"] if others else ():
             yield UNKNOWN, act(perform(name, rate, rng, freely=True), 120)
+        for _ in range(8) if others else ():
+            yield UNKNOWN, act(march(rate, rng), 40)
         for _ in range(4):
             poses, places, headings = wander(5, rate, spot + np.array([[-1, -1], [1.5, 1]]), rng)
             yield UNKNOWN, _film(place(Body.random(rng).spheres(joints(poses)), places, headings), rng)

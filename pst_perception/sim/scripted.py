@@ -78,6 +78,23 @@ def walk(speeds: np.ndarray, rate: float, rng: np.random.Generator) -> np.ndarra
     return poses
 
 
+def march(rate: float, rng: np.random.Generator) -> np.ndarray:
+    """Poses (T, parts, 3) of someone who walks on the spot. It may be as brisk as jogging, but the arms hang."""
+    poses = stand(rng.uniform(2, 3.2), rate, rng)
+    time = np.arange(len(poses)) / rate
+    wave = np.sin(2 * np.pi * (rng.uniform(0.7, 1.7) * time + rng.random())) * (3 * np.minimum(time, time[::-1])).clip(
+        0, 1
+    )
+    swing, lift, ahead, bend = rng.uniform([0.1, 0.05, -0.7, 0], [1.1, 0.3, 0.5, 0.35])
+    for side, sign in enumerate((1, -1)):
+        angle = sign * swing * wave + 0.1
+        length = 0.97 - bend * np.sin(angle).clip(0)  # The elbow bends a little as the arm comes forward.
+        poses[:, side] += np.stack([np.sin(angle) * length, -0.2 * angle, 0.97 - np.cos(angle) * length], 1)
+        poses[:, 2 + side] += np.outer(lift * (-sign * wave).clip(0), [ahead, 0, 1])
+    poses[:, 4, 2] += rng.uniform(0, 12) * wave
+    return poses
+
+
 def wander(
     seconds: float, rate: float, area: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,7 +1,6 @@
 """Rooms to put simulated people into: real ones seen from another height, and plain ones, with furniture pasted in."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -18,9 +17,7 @@ REAL_SHARE = 0.7  # Of the rooms
 class Stages:
     def __init__(self, views: Sequence[nyu.View]) -> None:
         self.furniture = [piece for view in views for piece in cut_outs.furniture(view)]
-        self.views = [
-            replace(view, points=view.points[::2, ::2].copy(), labels=view.labels[::2, ::2]) for view in views
-        ]
+        self.views = [view.halved() for view in views]
         inhabited = np.array([nyu.PERSON in view.labels for view in self.views])
         self.weights = 1 + 2 * inhabited  # Real people are rare, and worth showing often.
 

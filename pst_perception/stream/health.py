@@ -62,6 +62,10 @@ class Health:
         with self._lock:
             self._times[stage].append(seconds * 1000)
 
+    def forget_timings(self) -> None:
+        with self._lock:
+            self._times.clear()
+
     def latencies(self) -> dict[str, dict[str, float]]:
         """Each stage's median and 99th percentile, in milliseconds."""
         with self._lock:

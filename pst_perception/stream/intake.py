@@ -19,9 +19,10 @@ from pst_perception.clouds.axes import (
 )
 from pst_perception.clouds.cloud import MAX_POINTS, Cloud
 from pst_perception.clouds.crop import crop
+from pst_perception.clouds.ground import level_by_ground
 from pst_perception.clouds.poses import Poses
 from pst_perception.clouds.source import SensorData, Source
-from pst_perception.clouds.wire import CLOUD
+from pst_perception.clouds.wire import CLOUD, SECOND
 from pst_perception.errors import PstError
 from pst_perception.stream.health import Health
 from pst_perception.stream.pacing import Pacer, Slot
@@ -29,6 +30,8 @@ from pst_perception.stream.settings import InputSettings
 
 MIN_POINTS_FOR_AXES = 50
 NO_LIMIT_M = 300  # A side of the crop box this far out, as by default, moves with the sensor.
+SLICE_PERIOD = 0.04 * SECOND  # A slice follows the cloud before it sooner,
+SLICE_POINTS = 65_536  # and has no more points.
 FARTHEST_ORIGIN_M = 20_000  # There, float32 has steps of 2 mm.
 
 
@@ -42,6 +45,7 @@ class Frame:
     arrival: int
     fixed_frame: str | None = None
     pose: np.ndarray | None = None  # (4, 4), of the cloud's frame in the fixed frame
+    is_slice: bool = False  # It follows the last so closely, and is so small, that it is a part of a scan.
 
     @property
     def stamp(self) -> int:
@@ -67,6 +71,27 @@ class Reading(NamedTuple):
         """From the cloud's axes to those with x ahead of the sensor and z up."""
         return Rotation.from_euler("z", -self.heading).as_matrix() @ self.pose[:3, :3]
 
+    def metres(self, scale: float) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return self.xyz if scale == 1 else self.xyz * np.float32(scale)
+
+    def of_all_points(self, values: np.ndarray, missing: float) -> np.ndarray:
+        """From values of `points` to those of `xyz`."""
+        if len(values) == len(self.xyz):
+            return values
+        filled = np.full((len(self.xyz), *values.shape[1:]), missing, values.dtype)
+        filled[self.kept] = values
+        return filled
+
+    def cloud_pose_in(self, earlier: "Reading") -> np.ndarray | None:
+        """The pose (4, 4) of its cloud's frame in that of an earlier cloud, if poses are known."""
+        return None if self.frame.pose is None else np.linalg.solve(earlier.to_fixed, self.to_fixed)
+
+    def level(self, points: np.ndarray | None = None) -> np.ndarray:
+        """The motion (4, 4) that lays the ground of its points, or of others in its axes, on z = 0."""
+        upright = self.pose[:3, :3]
+        return level_by_ground(self.points if points is None else points, upright, may_flip=self.frame.pose is None)
+
     @property
     def to_fixed(self) -> np.ndarray:
         """From the cloud's frame to the fixed frame, (4, 4). Without poses they are the same."""
@@ -91,6 +116,7 @@ class Intake:
         self.health = health
         self.source = Source()
         self.pacer = Pacer(rate, settings.max_gap)
+        self.gathers = False  # Whether the slices of a scan are all admitted
         self.newest: Reading | None = None  # For display
         self._axes: tuple[int, Axes] | None = None  # An epoch, and the axes that hold for it
 
@@ -112,11 +138,13 @@ class Intake:
             data = replace(data, stamp=arrival)
         if self.pacer.jumps_back(data.stamp, data.frame_id):
             self.poses.rewind(data.stamp)
-        slot = self.pacer.place(data.stamp, data.frame_id)
+        is_small = self.gathers and isinstance(data, Cloud) and data.points.size <= SLICE_POINTS
+        is_slice = is_small and self.pacer.follows_within(SLICE_PERIOD, data.stamp, data.frame_id)
+        slot = self.pacer.place(data.stamp, data.frame_id, shares_slots=is_slice)
         if not isinstance(slot, Slot):
             self.health.count(slot)
             return None
-        frame = Frame(data, self.source, slot, arrival)
+        frame = Frame(data, self.source, slot, arrival, is_slice=is_slice)
         self.is_ready(frame)
         return frame
 

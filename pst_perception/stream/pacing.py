@@ -41,11 +41,15 @@ class Pacer:
         grid = self._grids.get(frame_id)
         return grid is not None and not self._resumes(grid, stamp) and stamp < grid.newest - REORDER
 
+    def follows_within(self, period: float, stamp: int, frame_id: str) -> bool:
+        grid = self._grids.get(frame_id)
+        return grid is not None and 0 < stamp - grid.newest < period
+
     def _resumes(self, grid: _Grid, stamp: int) -> bool:
         """Whether `stamp` follows on from before the grid's only frame, whose own stamp was then a stray."""
         return grid.before is not None and 0 < stamp - grid.before.newest <= self.max_gap * SECOND
 
-    def place(self, stamp: int, frame_id: str) -> Slot | Literal["skipped", "dropped"]:
+    def place(self, stamp: int, frame_id: str, shares_slots: bool = False) -> Slot | Literal["skipped", "dropped"]:
         """A frame is skipped if its slot is taken, and dropped if its stamp repeats or is a little old."""
         grid = self._grids.get(frame_id)
         if grid and grid.before and self._resumes(grid, stamp):
@@ -57,7 +61,7 @@ class Pacer:
         grid.newest = stamp
         grid.before = None
         index = math.floor((stamp - grid.origin) / SECOND * self.rate + EARLY)
-        if index == grid.slot.index:
+        if index == grid.slot.index and not shares_slots:
             return "skipped"
         grid.slot = Slot(grid.slot.epoch, index)
         return grid.slot

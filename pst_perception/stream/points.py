@@ -1,4 +1,4 @@
-"""The streams for segmentation and flow: read, sample, encode, decode, and interpolate to every point."""
+"""Segmentation and flow on a window of scans: read, sample, encode, decode, and interpolate to every point."""
 
 import logging
 from abc import abstractmethod
@@ -13,7 +13,6 @@ from pst_perception.clouds.cloud import NO_LABEL
 from pst_perception.clouds.poses import Poses
 from pst_perception.clouds.sampling import place_features, turn
 from pst_perception.clouds.shape import shape_features
-from pst_perception.errors import PstError
 from pst_perception.nn.blocks import Level, three_nn_interpolate
 from pst_perception.nn.graphs import Graphed
 from pst_perception.stream.base import ModelStream, Result
@@ -142,10 +141,6 @@ class PointStream(ModelStream[Result]):
         """What is downloaded of each point's outputs."""
         return outputs
 
-    def _metres(self, reading: Reading) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            return reading.xyz if self.settings.scale == 1 else reading.xyz * np.float32(self.settings.scale)
-
     @abstractmethod
     def _result(self, scans: list[Scan], values: np.ndarray) -> Result: ...
 
@@ -155,12 +150,7 @@ class SegmentationStream(PointStream[SegmentationStep]):
 
     def __init__(self, model: PointModel, settings: SegmentationSettings, poses: Poses | None = None) -> None:
         super().__init__(model, settings, poses)
-        classes = model.info.classes
-        names = [name.strip() for name in settings.drop_classes.split(",") if name.strip()]
-        for name in names:
-            if name not in classes:
-                raise PstError(f"wrong parameter: drop_classes has '{name}'. The classes: {', '.join(classes)}")
-        self._dropped_labels = tuple(classes.index(name) for name in names)
+        self._dropped_labels = settings.dropped_labels(model.info.classes)
 
     def _decoding(self, origins: Tensor, *tensors: Tensor) -> Tensor:
         return super()._decoding(origins, *tensors).softmax(2)
@@ -178,7 +168,7 @@ class SegmentationStream(PointStream[SegmentationStep]):
         labels = np.full(len(reading.xyz), NO_LABEL, np.uint16)
         confidence = np.zeros(len(reading.xyz), np.float32)
         labels[reading.kept], confidence[reading.kept] = values.T
-        return SegmentationStep(cloud, self._metres(reading), labels, confidence, self._dropped_labels)
+        return SegmentationStep(cloud, reading.metres(self.settings.scale), labels, confidence, self._dropped_labels)
 
 
 class FlowStream(PointStream[FlowStep]):
@@ -191,10 +181,6 @@ class FlowStream(PointStream[FlowStep]):
 
     def _result(self, scans: list[Scan], values: np.ndarray) -> FlowStep:
         before, reading = (scan.reading for scan in scans[-2:])
-        flow = np.full((len(reading.xyz), 3), np.nan, np.float32)
-        flow[reading.kept] = values @ reading.pose[:3, :3].astype(np.float32)
-        motion = None
-        if reading.frame.pose is not None:
-            motion = np.linalg.solve(before.pose, reading.pose)
-            motion[:3, 3] += before.origin - motion[:3, :3] @ reading.origin
-        return FlowStep(reading.cloud, self._metres(reading), flow, before.points + before.origin, motion)
+        flow = reading.of_all_points(values @ reading.pose[:3, :3].astype(np.float32), np.nan)
+        xyz = reading.metres(self.settings.scale)
+        return FlowStep(reading.cloud, xyz, flow, before.points + before.origin, reading.cloud_pose_in(before))

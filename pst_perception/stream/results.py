@@ -68,9 +68,10 @@ class PointStep:
 
 @dataclass(frozen=True)
 class SegmentationStep(PointStep):
-    labels: np.ndarray  # (N,) uint16; NO_LABEL for a point that is invalid or cropped
-    confidence: np.ndarray  # (N,)
+    labels: np.ndarray  # (N,) uint16; NO_LABEL for a point that is invalid, cropped or doubtful
+    confidence: np.ndarray  # (N,); 0 for one that is invalid or cropped
     dropped_labels: tuple[int, ...] = ()  # Those of `drop_classes`
+    people: Step | None = None  # From a model on voxels that knows `person`, with each scan's last cloud
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ class FlowStep(PointStep):
     flow: np.ndarray  # (N, 3), along the cloud's axes; NaN for a point that is invalid or cropped
     previous: np.ndarray  # (M, 3), the last cloud's valid points
     to_previous: np.ndarray | None  # (4, 4), from this cloud's frame to the last one's, if poses are known
+    moving: np.ndarray | None = None  # (N,) bool, from a model that tells a point's own motion from the sensor's
 
 
 def newest_only(steps: list[Step]) -> list[Step]:

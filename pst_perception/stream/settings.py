@@ -1,6 +1,6 @@
 """The settings of streams. They are also the nodes' parameters, and the source of the parameter reference."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
 
@@ -122,6 +122,13 @@ class SegmentationSettings(PointSettings):
     drop_classes: str = Field(
         "", description="Classes, with commas between, that `filtered_points` leaves out. Empty, it isn't published."
     )
+
+    def dropped_labels(self, classes: Sequence[str]) -> tuple[int, ...]:
+        names = [name.strip() for name in self.drop_classes.split(",") if name.strip()]
+        for name in names:
+            if name not in classes:
+                raise PstError(f"wrong parameter: drop_classes has '{name}'. The classes: {', '.join(classes)}")
+        return tuple(classes.index(name) for name in names)
 
 
 class NodeSettings(Strict):

@@ -26,6 +26,7 @@ MAX_EXEMPLARS = 50_000
 MAX_WINDOW_POINTS = 1 << 20
 PLACE_FEATURES = 4
 SHAPE_FEATURES = 17
+VOXEL_FEATURES = {"segmentation": 28, "flow": 16}
 
 
 def _distinct(classes: tuple[str, ...]) -> tuple[str, ...]:
@@ -132,11 +133,24 @@ class PointSpec(Spec):
     place_features: bool = False  # Height over the ground, range, and the distances ahead and aside are inputs.
     shape_features: bool = False  # So is the whole scan's fine shape around each sampled point.
     halves: bool = False  # The scene's left and right half are sampled and run apart.
+    voxels: bool = False  # The scan is levelled by its ground and merged into voxels, which are sampled evenly.
+    min_confidence: float = Field(0, ge=0, le=1)  # With voxels, a less sure point gets no label.
 
     @model_validator(mode="after")
     def _flow_has_a_previous_frame(self) -> "PointSpec":
         if self.task == "flow" and self.window < 2:
             raise ValueError("flow needs a window of 2 frames or more")
+        return self
+
+    @model_validator(mode="after")
+    def _voxels_bring_their_features(self) -> "PointSpec":
+        window = 2 if self.task == "flow" else 1
+        extras = self.field_channels or self.place_features or self.halves
+        if self.voxels and (extras or self.window != window):
+            raise ValueError(
+                f"voxels take a window of {window}, and no other fields, features or halves. "
+                "For those, extend lidar-seg-window or lidar-flow-window."
+            )
         return self
 
     @property
@@ -147,13 +161,18 @@ class PointSpec(Spec):
 
 class PointInfo(PointSpec):
     classes: Classes = ()  # Flow has none.
+    temperature: float = Field(1.0, ge=0.01, le=100)  # With voxels, it divides the classes' logits.
 
     @property
     def outputs(self) -> tuple[str, ...]:
-        return ("x", "y", "z") if self.task == "flow" else self.classes
+        if self.task == "segmentation":
+            return self.classes
+        return ("x", "y", "z", "moving") if self.voxels else ("x", "y", "z")
 
     @property
     def channels(self) -> int:
+        if self.voxels:
+            return VOXEL_FEATURES[self.task]
         return self.field_channels + PLACE_FEATURES * self.place_features
 
     def random_inputs(self, generator: torch.Generator) -> list[Tensor]:

@@ -33,8 +33,9 @@ class FlowTask(Task[FlowStep]):
 
     def train(self, recipe: PointRecipe, data: TrainingData, run: Run) -> Trained:
         from pst_perception.training.flow import FlowObjective
+        from pst_perception.training.voxel_flow import VoxelFlowObjective
 
-        return FlowObjective.train(recipe, data, run)
+        return (VoxelFlowObjective if recipe.model.voxels else FlowObjective).train(recipe, data, run)
 
     def score(self, stream: ModelStream[FlowStep], data: ScoringData) -> Score:
         from pst_perception.evaluation.flow import score_flow

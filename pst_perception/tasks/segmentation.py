@@ -32,8 +32,9 @@ class SegmentationTask(Task[SegmentationStep]):
 
     def train(self, recipe: PointRecipe, data: TrainingData, run: Run) -> Trained:
         from pst_perception.training.segmentation import SegmentationObjective
+        from pst_perception.training.voxel_segmentation import VoxelSegmentationObjective
 
-        return SegmentationObjective.train(recipe, data, run)
+        return (VoxelSegmentationObjective if recipe.model.voxels else SegmentationObjective).train(recipe, data, run)
 
     def score(self, stream: ModelStream[SegmentationStep], data: ScoringData) -> Score:
         from pst_perception.evaluation.segmentation import score_segmentation

@@ -15,7 +15,7 @@ from pst_perception.ops.device import Device
 from pst_perception.stream.model import SHIPPED
 from pst_perception.tasks import TASKS
 from pst_perception.training.recipe import load_recipe
-from pst_perception.training.run import CACHE, Run, Trained, TrainingData, ranks
+from pst_perception.training.run import CACHE, VALIDATED, Run, Trained, TrainingData, ranks
 
 WEIGHTS = "model.safetensors"
 HISTORY = "training.json"
@@ -69,6 +69,7 @@ def _check_folder(folder: Path, inputs: list[Path | None], resume: bool, force: 
     """Returns the checkpoints of an earlier run that must go first."""
     for name in (WEIGHTS, HISTORY, REPORT):
         check_output(folder / name, force, inputs)
+    check_output(folder / VALIDATED, force or resume, inputs)
     checkpoints = sorted(folder.glob(CHECKPOINTS))
     for path in checkpoints:  # They are deleted, at the latest when the run ends.
         check_output(path, True, inputs)

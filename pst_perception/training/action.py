@@ -3,9 +3,11 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -19,13 +21,14 @@ from pst_perception.evaluation.tables import Figures
 from pst_perception.io.bags import Bag
 from pst_perception.io.labels import respell
 from pst_perception.io.truth import bag_spans
-from pst_perception.nn.action import ActionNet
+from pst_perception.nn.action import ActionNet, PstActionNet
 from pst_perception.stream.action import ActionStream
 from pst_perception.stream.model import ActionModel, load_model, model_path
 from pst_perception.stream.settings import ActionNodeSettings, ActionSettings
 from pst_perception.stream.specs import BACKGROUND, ActionInfo
 from pst_perception.training import takes as sources
 from pst_perception.training.fine_tuning import NewOutputs, say_what_is_dropped, unlike_classes
+from pst_perception.training.joints import WithJoints, joint_loss
 from pst_perception.training.recipe import ActionRecipe, Augmentation
 from pst_perception.training.room_takes import Scenery, film_in_rooms
 from pst_perception.training.run import Run, Trained, TrainingData, start_weights
@@ -38,8 +41,6 @@ log = logging.getLogger(__name__)
 
 
 class ActionObjective(Objective):
-    network: ActionNet | NewOutputs
-
     def __init__(self, recipe: ActionRecipe, info: ActionInfo, store: FrameStore, held_out: Sequence[Take]) -> None:
         self.recipe = recipe
         self.info = info
@@ -47,12 +48,13 @@ class ActionObjective(Objective):
         self.held_out = held_out
         self.data_key = store.key
         self.data_on_device = store.on_device
-        self.network = info.build().to(store.device)
-        start_weights(self.network, info.outputs, recipe)
+        self.scorer: ActionNet | NewOutputs = info.build().to(store.device)  # From windows to logits
+        start_weights(self.scorer, info.outputs, recipe)
         if recipe.keep_classes:
             known = load_model(str(recipe.start_from)).info.learnt
             new = [row for row, name in enumerate(info.classes) if name not in known]
-            self.network = NewOutputs(self.network, new)
+            self.scorer = NewOutputs(self.scorer, new)
+        self.network = self.scorer
         apart = {take.offset for take in held_out}
         takes = [take for take in takes_of(store) if take.offset not in apart]
         self.sampler = WindowSampler(store, takes, info, recipe.simulated_share, recipe.balanced, recipe.everyday_share)
@@ -66,7 +68,7 @@ class ActionObjective(Objective):
         return cross_entropy(outputs.float(), targets, label_smoothing=self.recipe.label_smoothing)
 
     def validate(self) -> Figures:
-        return score_takes(self.network, self.info, self.store, self.held_out) if self.held_out else {}
+        return score_takes(self.scorer, self.info, self.store, self.held_out) if self.held_out else {}
 
     @torch.no_grad()
     def calibrate(self) -> float:
@@ -74,9 +76,31 @@ class ActionObjective(Objective):
         torch.manual_seed(0)
         sampler = WindowSampler(self.store, self.held_out, self.info, 0)
         batches = (sampler.draw(16, Augmentation()) for _ in range(min(2 * len(self.held_out), 200)))
-        logits, targets = map(torch.cat, zip(*((self.network(x), y) for x, y in batches), strict=True))
+        logits, targets = map(torch.cat, zip(*((self.scorer(x), y) for x, y in batches), strict=True))
         candidates = torch.logspace(-0.3, 0.6, 91).tolist()
         return round(min(candidates, key=lambda value: float(cross_entropy(logits / value, targets))), 3)
+
+
+class JointKeepingObjective(ActionObjective):
+    """Recordings have no joints, so the network is held to those that it read at the start."""
+
+    def __init__(self, recipe: ActionRecipe, info: ActionInfo, store: FrameStore, held_out: Sequence[Take]) -> None:
+        super().__init__(recipe, info, store, held_out)
+        if not (recipe.start_from and isinstance(self.scorer, PstActionNet)):
+            raise PstError("a network with `joints` learns them from recorded motion, or keeps those of start_from")
+        self.network = WithJoints(self.scorer)
+        self.teacher = deepcopy(self.network).eval().requires_grad_(False)
+
+    def draw(self) -> Batch:
+        (windows,), probabilities = super().draw()
+        _, joints = self.teacher(windows)
+        return (windows,), torch.cat([probabilities, joints.flatten(1)], 1)
+
+    def loss(self, outputs: Any, targets: Tensor) -> Tensor:
+        logits, joints = outputs
+        probabilities, truth = targets.tensor_split([logits.shape[1]], 1)
+        straying = joint_loss(joints, truth.reshape(joints.shape))
+        return super().loss(logits, probabilities) + self.recipe.joint_weight * straying
 
 
 def takes_of(store: FrameStore) -> list[Take]:
@@ -236,14 +260,16 @@ def train(recipe: ActionRecipe, data: TrainingData, run: Run) -> Trained:
 
 def fit(recipe: ActionRecipe, info: ActionInfo, store: FrameStore, held_out: Sequence[Take], run: Run) -> Trained:
     """The model after the last epoch, and a record of the run."""
-    objective, history = run.fit(lambda: ActionObjective(recipe, info, store, held_out), recipe, "fit")
+    keeps_joints = getattr(info.network, "joints", False) and not recipe.keep_classes
+    kind = JointKeepingObjective if keeps_joints else ActionObjective
+    objective, history = run.fit(lambda: kind(recipe, info, store, held_out), recipe, "fit")
     record: Figures = {"epochs": history, "validation": objective.validate()}
     if held_out:
         if not recipe.keep_classes:
             info = info.model_copy(update={"temperature": objective.calibrate()})
         if recipe.refit_epochs:
             objective, record["refit_epochs"] = run.refit(
-                objective, lambda: ActionObjective(recipe, info, store, []), recipe, recipe.refit_epochs
+                objective, lambda: kind(recipe, info, store, []), recipe, recipe.refit_epochs
             )
-    network = objective.network.merged() if isinstance(objective.network, NewOutputs) else objective.network
+    network = objective.scorer.merged() if isinstance(objective.scorer, NewOutputs) else objective.scorer
     return Trained(ActionModel("trained", info, network), record | {"temperature": info.temperature})

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, smooth_l1_loss
+from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from pst_perception import datasets
 from pst_perception.datasets import motion, msr, nyu
@@ -18,6 +18,7 @@ from pst_perception.sim.stage import Stages
 from pst_perception.stream.action import open_detector
 from pst_perception.stream.model import ActionModel, model_path
 from pst_perception.stream.specs import BACKGROUND, ActionInfo
+from pst_perception.training.joints import WithJoints, joint_loss
 from pst_perception.training.motion_scores import score_events
 from pst_perception.training.motion_takes import Repertoire, prepare
 from pst_perception.training.motion_windows import MotionSampler
@@ -26,21 +27,6 @@ from pst_perception.training.room_takes import Studio
 from pst_perception.training.run import Run, Trained, TrainingData
 from pst_perception.training.store import FrameStore, Item, fingerprint
 from pst_perception.training.trainer import Batch, Objective
-
-JOINT_UNIT_M = 0.05  # An error is squared up to this.
-
-
-class WithJoints(nn.Module):
-    """The logits, and the joints of each pooled frame."""
-
-    def __init__(self, inner: PstActionNet) -> None:
-        super().__init__()
-        self.inner = inner
-
-    def forward(self, windows: Tensor) -> tuple[Tensor, Tensor]:
-        inner = self.inner
-        frames = inner.pool_points([features for _, features in inner.layers(windows)])
-        return inner.head(inner.dropout(inner.pool_time(frames))), inner.read_joints(frames)
 
 
 class MotionObjective(Objective):
@@ -70,10 +56,8 @@ class MotionObjective(Objective):
         truth = targets[:, logits.shape[1] :].unflatten(1, (-1, len(JOINTS), 3))
         margin = (truth.shape[1] - joints.shape[1]) // 2  # A tube describes its middle frame.
         truth = truth[:, margin : margin + joints.shape[1]]
-        errors = smooth_l1_loss(joints.float(), truth.nan_to_num(), reduction="none", beta=JOINT_UNIT_M)
-        joint_loss = (errors * truth.isfinite()).mean() / JOINT_UNIT_M
         entropy = cross_entropy(logits.float(), probabilities, label_smoothing=self.recipe.label_smoothing)
-        return entropy + self.recipe.joint_weight * joint_loss
+        return entropy + self.recipe.joint_weight * joint_loss(joints, truth)
 
     @property
     def model(self) -> ActionModel:

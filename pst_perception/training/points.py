@@ -2,16 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pst_perception import datasets
-from pst_perception.datasets.common import Drive
 from pst_perception.errors import PstError
-from pst_perception.io.bags import Bag
-from pst_perception.io.truth import bag_classes
 from pst_perception.nn.points import PerPointNet
 from pst_perception.stream.intake import Reading
 from pst_perception.stream.model import PointModel
@@ -20,7 +17,7 @@ from pst_perception.training import scans
 from pst_perception.training.recipe import PointRecipe, ScanAugmentation
 from pst_perception.training.run import Run, Trained, TrainingData, start_weights
 from pst_perception.training.scan_windows import ScanSampler
-from pst_perception.training.store import FrameStore, fingerprint
+from pst_perception.training.store import FrameStore
 from pst_perception.training.trainer import Batch, Objective
 
 VALIDATION_WINDOWS = 400  # At most
@@ -50,7 +47,7 @@ class PointObjective(Objective):
     def train(cls, recipe: PointRecipe, data: TrainingData, run: Run) -> Trained:
         """The model after the last epoch, and a record of the run."""
         info, store = cls.read_scans(recipe, data, run)
-        held_out = _hold_out(store, recipe.validation_drives)
+        held_out = scans.hold_out(store, recipe.validation_drives)
         objective, history = run.fit(lambda: cls(recipe, info, store, held_out), recipe, "fit")
         record = {"epochs": history, "validation": objective.validate()}
         if held_out and recipe.refit_epochs:
@@ -61,27 +58,7 @@ class PointObjective(Objective):
 
     @classmethod
     def read_scans(cls, recipe: PointRecipe, data: TrainingData, run: Run) -> tuple[PointInfo, FrameStore]:
-        sources: Sequence[Drive | tuple[Bag, str]]
-        if folder := data.data_set():
-            if datasets.has_videos(folder):
-                raise PstError(f"{folder} holds videos, but {recipe.model.task} needs scans")
-            classes, sources = datasets.find_drives(folder, "train", recipe.classes, flow=not cls.learns_classes)
-            files = [file for drive in sources for file in drive.files]
-        else:
-            data.refuse_labels()
-            bags = [Bag(path, run.progress) for path in data.paths]
-            sources = [(bag, bag.sensor_topic(data.topic)) for bag in bags]
-            classes = recipe.classes or _bags_classes(bags)
-            files = [bag.path for bag in bags]
-        if cls.learns_classes and not classes:
-            raise PstError("the data don't name their labels. List the names in the configuration, as `classes`.")
-        info = PointInfo(**dict(recipe.model), classes=classes if cls.learns_classes else ())
-        inputs = info.model_dump(include={"task", "classes", "fields", "shape_features", "points", "rate"})
-        key = fingerprint(files, data.topic, data.settings, inputs)
-        store = FrameStore(
-            run.cache, key, lambda: scans.prepare(sources, info, data.settings, cls.truth, run.progress), run.device
-        )
-        return info, store
+        return scans.read_scans(recipe, data, run, cls.learns_classes, partial(scans.sampled_items, truth=cls.truth))
 
     def draw(self) -> Batch:
         return self._draw(self.sampler, self.recipe.augmentation)
@@ -106,19 +83,3 @@ class PointObjective(Objective):
 
     @abstractmethod
     def _draw(self, sampler: ScanSampler, limits: ScanAugmentation) -> Batch: ...
-
-
-def _bags_classes(bags: Sequence[Bag]) -> tuple[str, ...]:
-    namings = {bag_classes(bag) for bag in bags}
-    if len(namings) > 1:
-        raise PstError("the bags name their classes differently. Set `classes` in the configuration.")
-    return namings.pop()
-
-
-def _hold_out(store: FrameStore, drives: Sequence[str] | None) -> list[int]:
-    if drives is None:
-        return list(range(len(store.items) - len(store.items) // 5, len(store.items)))
-    present = {item["drive"] for item in store.items}
-    if missing := set(drives) - present:
-        raise PstError(f"validation_drives has '{missing.pop()}', but the data have: {', '.join(sorted(present))}")
-    return [row for row, item in enumerate(store.items) if item["drive"] in drives]

@@ -54,6 +54,11 @@ class ScanAugmentation(Strict):
     paste: tuple[str, ...] = ()  # Segmentation: classes that are pasted in from two more scenes
     simulated_motion: float = Field(0, ge=0, le=1)  # Flow: of each, for the sensor and for an instance
     speed: NonNegativeFloat = 15  # Of simulated motion, in metres a second
+    # Only for a model with `voxels`, for which `fewer_beams` is the chance of another sensor:
+    other_mounts: float = Field(0, ge=0, le=1)  # That sensor stands 0.3 to 2.5 m high, and a little aside.
+    people: NonNegativeInt = 0  # At most so many are cast into a scan, if recorded motion is among the data.
+    interiors: float = Field(0, ge=0, le=1)  # A simulated interior takes the scan's place.
+    scan_rate: PositiveFloat = 10  # Flow: the data's scans a second
 
 
 class Recipe(Strict):
@@ -84,6 +89,7 @@ class ActionRecipe(Recipe):
     everyday_takes: NonNegativeInt = 0  # Of walking, sitting down and other motion that is no action
     everyday_share: float = Field(0.2, gt=0, lt=1)  # Of the windows
     keep_classes: bool = False  # From bags: those of `start_from` stay, and only the new classes' outputs learn.
+    joint_weight: NonNegativeFloat = 0.5  # In the loss, of straying from the joints that `start_from` reads
     balanced: bool = False  # All classes are drawn equally often, however many takes they have.
     label_smoothing: float = Field(0, ge=0, lt=1)
 

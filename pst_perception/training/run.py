@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -30,6 +30,7 @@ from pst_perception.training.trainer import Objective, Trainer
 
 CHECKPOINT_VERSION = "2"
 CACHE = ".pst-cache"  # In a run's folder, unless another is given
+VALIDATED = "validated.safetensors"  # A model on voxels, before it is trained on the validation data too
 log = logging.getLogger(__name__)
 History = list[Figures]
 T = TypeVar("T", bound=Objective)
@@ -55,6 +56,11 @@ class TrainingData:
             raise PstError("--data takes one data set, or several bags")
         self.refuse_labels()
         return self.paths[0]
+
+    def without(self, is_dataset: Callable[[Path], bool]) -> tuple["TrainingData", Path | None]:
+        """The data less a set of that kind, and its folder."""
+        folder = datasets.find_folder(self.paths, is_dataset)
+        return replace(self, paths=[path for path in self.paths if path != folder]), folder
 
     def refuse_labels(self) -> None:
         if self.labels:

@@ -8,8 +8,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
-from pst_perception.clouds.cloud import NO_LABEL
-from pst_perception.errors import PstError
 from pst_perception.evaluation.segmentation import class_iou
 from pst_perception.evaluation.tables import Figures
 from pst_perception.stream.intake import Reading
@@ -17,6 +15,7 @@ from pst_perception.stream.specs import PointInfo
 from pst_perception.training.points import PointObjective
 from pst_perception.training.recipe import PointRecipe, ScanAugmentation
 from pst_perception.training.scan_windows import ScanSampler, slope
+from pst_perception.training.scans import STORED_NO_LABEL, stored_labels
 from pst_perception.training.store import FrameStore
 from pst_perception.training.trainer import Batch
 
@@ -41,11 +40,7 @@ class SegmentationObjective(PointObjective):
     @staticmethod
     def truth(info: PointInfo, reading: Reading, order: np.ndarray, pose_before: np.ndarray | None) -> np.ndarray:
         """The label, or -1."""
-        labels = reading.cloud.field("label")[reading.kept[order]].astype(float)
-        labels[labels == NO_LABEL] = -1
-        if labels.max() >= len(info.classes):
-            raise PstError(f"a cloud has the label {labels.max():.0f}, but there are {len(info.classes)} classes")
-        return labels
+        return stored_labels(reading, order, info.classes).clip(min=STORED_NO_LABEL)
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """The weighted cross-entropy, and what a soft IoU lacks."""

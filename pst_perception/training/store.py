@@ -66,6 +66,11 @@ class FrameStore:
         """Whole frames."""
         return self._select(self.frames, rows)
 
+    def rows_of(self, number: int) -> np.ndarray:
+        """All points (M, C) of an item, on the host."""
+        item = self.items[number]
+        return self.frames[item["offset"] : item["offset"] + item["length"]].flatten(0, 1).cpu().numpy()
+
     def points(self, numbers: Tensor, columns: slice) -> Tensor:
         """Single points, numbered through all frames."""
         return self._select(self.frames.flatten(0, 1)[:, columns], numbers)

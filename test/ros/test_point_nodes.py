@@ -8,11 +8,12 @@ import pytest
 pytest.importorskip("pst_perception.msg", reason="needs ROS 2 and the built package")
 
 from numpy.testing import assert_allclose, assert_array_equal
+from pst_perception.msg import People
 from sensor_msgs.msg import PointCloud2
 from tf2_msgs.msg import TFMessage
 
 from pst_perception.clouds import wire
-from pst_perception.clouds.cloud import NO_LABEL, Cloud
+from pst_perception.clouds.cloud import Cloud
 from pst_perception.io import messages
 from pst_perception.io.replay import feed
 from pst_perception.ros.transport import executable
@@ -28,6 +29,7 @@ def answer(client, topic):
 
 def test_segmentation_live_equals_replay_and_is_computed_only_when_wanted(start):
     client = start("segmentation", fixed_frame="odom", pose_timeout=5.0, drop_classes="road,ground", device="cpu")
+    client.node.destroy_subscription(next(one for one in client.node.subscriptions if one.topic_name == "/pst/people"))
     poses, clouds = client.node.create_publisher(TFMessage, "/tf", 10), client.connect(PointCloud2, "/points")
     for number, ((cloud, pose), step) in enumerate(
         zip(drive(), feed(drive(), open_stream(model("lidar-seg"))), strict=True)
@@ -40,13 +42,15 @@ def test_segmentation_live_equals_replay_and_is_computed_only_when_wanted(start)
             assert "network median (ms)" not in figures
             for topic in ("labeled_points", "filtered_points"):
                 client.listen(PointCloud2, f"/pst/{topic}")
+            client.listen(People, "/pst/people")
             client.status(2)
             continue
         labelled, filtered = answer(client, "labeled_points"), answer(client, "filtered_points")
         labels = labelled.field("label")
         assert (labelled.stamp, labelled.frame_id, labelled.points.shape) == (cloud.stamp, "lidar", (64, 500))
         assert np.mean(labels == step.labels) > 0.999
-        assert_array_equal(filtered.xyz(), cloud.xyz()[(labels > 1) & (labels != NO_LABEL)])
+        assert_array_equal(filtered.xyz(), cloud.xyz()[(labels > 1) & (labelled.field("confidence") > 0)])
+    client.wait(lambda: client.heard["people"], "the people")
     info = client.heard["label_info"][0]
     colour = info.colors[labels[-1]]
     assert_allclose(labelled.colours()[-1], [colour.r, colour.g, colour.b], atol=0.01)
@@ -59,7 +63,7 @@ def test_flow_live_equals_replay(start):
     for cloud in scans:
         clouds.publish(serialised(cloud))
     flow, (step,) = answer(client, "flow"), feed(scans, open_stream(model("lidar-flow")))
-    assert flow.names == ("x", "y", "z", "flow_x", "flow_y", "flow_z")
+    assert flow.names == ("x", "y", "z", "flow_x", "flow_y", "flow_z", "moving")
     assert_allclose(flow.field("flow_x"), step.flow[:, 0], atol=1e-3)
 
 

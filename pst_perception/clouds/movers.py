@@ -1,0 +1,72 @@
+"""From a network's guesses at each voxel's motion to whole things that move."""
+
+import numpy as np
+from numba import njit
+
+from pst_perception.clouds.clusters import cluster
+
+MOVING_PROBABILITY = 0.5
+GAP_M = 0.7
+MIN_VOXELS, FITTED_VOXELS = 5, 64
+SEARCH_M, SEARCH_SHARE = 0.2, 0.6  # How far from the guess a fit is sought: these metres and this share of it
+SEARCH_STEPS, SEARCH_ROUNDS = 3, 3  # To each side; and each round is a third as wide.
+MATCH_M = 0.35  # A voxel that is farther from the earlier scan counts no worse.
+GUESS_WEIGHT = 0.03  # Of the distance from the guess, against the mean distance from the earlier scan
+MIN_GAIN = 0.1  # The share by which the fit must bring that distance down
+
+
+def rigid_motions(centres: np.ndarray, before: np.ndarray, guesses: np.ndarray, moving: np.ndarray) -> np.ndarray:
+    """Each voxel's level motion (T, 3) since the voxels `before`. `moving` (T,) is its probability.
+
+    The voxels that move are grouped, and each group is fitted to the earlier scan. If that fits no better, it is still.
+    """
+    motions = np.zeros_like(centres)
+    candidates = np.flatnonzero(moving > MOVING_PROBABILITY)
+    earlier = before.T.copy()
+    for members in cluster(centres.take(candidates, 0), GAP_M):
+        if len(members) >= MIN_VOXELS:
+            rows = candidates.take(members)
+            fitted = centres.take(rows[:: len(rows) // FITTED_VOXELS + 1], 0)
+            motions[rows, :2] = _fit(fitted, earlier, guesses[rows, :2].mean(0))
+    return motions
+
+
+def _fit(points: np.ndarray, before: np.ndarray, guess: np.ndarray) -> np.ndarray:
+    reach = SEARCH_M + SEARCH_SHARE * np.linalg.norm(guess)
+    margin = np.append(np.abs(guess) + 1.5 * reach, 0) + MATCH_M
+    nearby = _inside(before, points.min(0) - margin, points.max(0) + margin)
+    steps = np.linspace(-1, 1, 2 * SEARCH_STEPS + 1)
+    grid = np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2)
+    best = guess
+    for round_number in range(SEARCH_ROUNDS):
+        shifts = np.vstack([best + grid * reach / SEARCH_STEPS**round_number, [0, 0]]).astype(np.float32)
+        *misfits, still = _misfits(points, nearby, shifts)
+        choice = np.argmin(misfits + GUESS_WEIGHT * np.linalg.norm(shifts[:-1] - guess, axis=1))
+        best = shifts[choice]
+    return best if misfits[choice] < (1 - MIN_GAIN) * still else np.zeros(2)
+
+
+@njit(cache=True, nogil=True)
+def _inside(planar: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    inside = np.ones(planar.shape[1], np.bool_)
+    for axis in range(3):
+        inside &= (planar[axis] > np.float32(low[axis])) & (planar[axis] < np.float32(high[axis]))
+    return planar[:, inside]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _misfits(points: np.ndarray, before: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """For each shift (S, 2): the mean distance of the points, moved back by it, from those `before` (3, M)."""
+    totals = np.zeros(len(shifts), np.float32)
+    shifts_x, shifts_y = shifts[:, 0].copy(), shifts[:, 1].copy()
+    nearest = np.empty(len(shifts), np.float32)
+    for x, y, z in points:
+        nearest[:] = MATCH_M**2
+        for j in range(before.shape[1]):
+            dx, dy, dz = x - before[0, j], y - before[1, j], z - before[2, j]
+            if abs(dz) < MATCH_M:
+                for s in range(len(shifts)):
+                    squared = (dx - shifts_x[s]) ** 2 + (dy - shifts_y[s]) ** 2 + dz * dz
+                    nearest[s] = squared if squared < nearest[s] else nearest[s]
+        totals += np.sqrt(nearest)
+    return totals / len(points)

@@ -1,0 +1,35 @@
+"""A LiDAR's own motion from scan to scan, by small_gicp."""
+
+import numpy as np
+import small_gicp
+
+from pst_perception.clouds.voxels import voxelize
+
+CELLS_A_RANGE, CELL_LIMITS_M = 18, (0.2, 0.9)  # A cell is this share of the median range, so a room gets small ones.
+NEIGHBOURS = 8
+FIRST_REACH_M = 5.0  # How far a match is sought when no earlier motion gives a guess
+REACH_CELLS = 1.2  # And otherwise
+MIN_MATCHED_SHARE = 0.4
+
+
+class MatchedScan:
+    """A levelled scan, ready to be matched with the one before it and the one after."""
+
+    def __init__(self, points: np.ndarray) -> None:
+        typical_range = np.median(np.linalg.norm(points[:: len(points) // 500 + 1], axis=1))
+        self.cell = float(np.clip(typical_range / CELLS_A_RANGE, *CELL_LIMITS_M))
+        self.points = voxelize(points, self.cell)[0].astype(float)
+        self.cloud = small_gicp.PointCloud(self.points)
+        self.tree = small_gicp.KdTree(self.cloud)
+        small_gicp.estimate_covariances(self.cloud, self.tree, NEIGHBOURS)
+
+    def pose_in(self, earlier: "MatchedScan", guess: np.ndarray | None) -> np.ndarray | None:
+        """(4, 4), or None if the two don't show one scene."""
+        if guess is None:
+            guess = self._align(earlier, np.eye(4), FIRST_REACH_M).T_target_source
+        result = self._align(earlier, guess, REACH_CELLS * self.cell)
+        matched = result.num_inliers >= MIN_MATCHED_SHARE * len(self.points)
+        return np.array(result.T_target_source) if matched and np.isfinite(result.T_target_source).all() else None
+
+    def _align(self, earlier: "MatchedScan", guess: np.ndarray, reach: float) -> small_gicp.RegistrationResult:
+        return small_gicp.align(earlier.cloud, self.cloud, earlier.tree, guess, max_correspondence_distance=reach)

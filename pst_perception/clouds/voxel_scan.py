@@ -1,0 +1,128 @@
+"""A levelled scan as voxels, and a sample of them that is even in space. Streams and training share this."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numba import njit
+
+from pst_perception.clouds import ground_profile as ground
+from pst_perception.clouds.ground_profile import GROUND_M
+from pst_perception.clouds.shape import column_features, over_lane, surface_features
+from pst_perception.clouds.voxels import voxelize
+
+VOXEL_M = 0.15
+OVERHEAD_M = 2.3
+LOW_THING_WEIGHT = (
+    4.0  # A voxel between the ground and that height is sampled this much more often: that is where people are.
+)
+CUBES_M, COLUMNS_M = (0.3, 0.8), (0.2, 0.6, 2.0)  # The cells of the shape features
+CURVE_CELL_M = 0.3
+
+
+@dataclass(frozen=True)
+class VoxelScan:
+    level: np.ndarray  # (4, 4), from the points' axes to those with the ground's plane at z = 0
+    centres: np.ndarray  # (V, 3), in the levelled axes
+    members: np.ndarray  # (M,): each point's voxel
+    counts: np.ndarray  # (V,)
+    scatters: np.ndarray  # (V,): the sum of squares of its points' heights
+    cells: np.ndarray  # (V,), of the profile
+    profile: np.ndarray  # The ground's
+    heights: np.ndarray  # (V,), over that ground
+
+    @classmethod
+    def of(cls, points: np.ndarray, level: np.ndarray) -> "VoxelScan":
+        matrix = level.astype(np.float32)
+        matrix[2, 3] += VOXEL_M / 2  # So that level ground lies in one layer of voxels.
+        planar = matrix[:3, :3] @ points.T + matrix[:3, 3:]
+        centres, counts, members = voxelize(planar.T, VOXEL_M)
+        scatters = _scatters(planar[2], members, centres)
+        centres[:, 2] -= VOXEL_M / 2
+        cells = ground.polar_cells(centres)
+        profile = ground.ground_profile(cells, centres[:, 2].copy(), counts, scatters)
+        heights = centres[:, 2] - profile[:, ground.GROUND].take(cells)
+        return cls(level, centres, members, counts, scatters, cells, profile, heights)
+
+    def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        low_thing = (self.heights > GROUND_M) & (self.heights < OVERHEAD_M)
+        return sample_evenly(self.centres, np.where(low_thing, LOW_THING_WEIGHT, 1), count, rng)
+
+    def place_features(self, sample: np.ndarray) -> np.ndarray:
+        """(N, 3), of the voxels `sample`. Like all features, they don't change when the scan is turned about z."""
+        x, y, z = self.centres.take(sample, 0).T
+        ranges = np.log1p(np.sqrt(x * x + y * y) / 3) - 1.5
+        return np.stack([ranges, np.arcsinh(self.heights.take(sample) / 0.1) / 2, np.arcsinh(z)], 1)
+
+    def features(self, sample: np.ndarray) -> np.ndarray:
+        """(N, 28): their places, the ground on the way to them, and the shape of all voxels around them."""
+        places = self.centres.take(sample, 0)
+        surfaces = [surface_features(self.centres, places, side) for side in CUBES_M]
+        columns = [column_features(self.centres, places, side) for side in COLUMNS_M]
+        parts = self.place_features(sample), self._ground_features(sample, places), *surfaces, *columns
+        return np.concatenate(parts, 1, dtype=np.float32)
+
+    def _ground_features(self, sample: np.ndarray, places: np.ndarray) -> np.ndarray:
+        x, y, _ = places.T
+        profiles = self.profile.take(self.cells.take(sample), 0)
+        way = ground.smoothest_way(self.profile)
+        counts = self.counts.take(sample)
+        columns = (
+            np.tanh(over_lane(places, way) / 0.2),
+            np.log1p(np.abs(y * np.cos(way) - x * np.sin(way)) / 3) - 1,
+            np.log((self.scatters.take(sample) + 1e-5) / counts) / 3 + 3,
+            np.log(counts.clip(max=4)),
+            np.log(profiles[:, ground.ROUGHNESS] / ground.USUAL_ROUGHNESS_M),
+            profiles[:, ground.COST] - 1,
+            np.tanh(profiles[:, ground.HIGHEST_STEP] / 0.08),
+            2 * profiles[:, ground.MEAN_COST] - 2,
+            np.tanh(profiles[:, ground.OBSTACLES] / 3),
+        )
+        return np.stack(columns, 1)
+
+    def point_of_each_voxel(self) -> np.ndarray:
+        points = np.empty(len(self.centres), np.intp)
+        points[self.members] = np.arange(len(self.members))
+        return points
+
+
+def sample_evenly(places: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """The numbers of `count` places, at even steps of weight along a Morton curve. Each prefix is as even.
+
+    So a network takes its anchors from the front, and needs no farthest point sampling.
+    """
+    order = np.sort(_curve_keys(places)) & 0xFFFFFFFF
+    totals = weights.take(order).cumsum(dtype=float)
+    steps = (np.arange(count) + rng.random()) * (totals[-1] / count)
+    return order.take(np.searchsorted(totals[:-1], steps).take(_halving_order(count)))
+
+
+@njit(cache=True, nogil=True)
+def _scatters(heights: np.ndarray, members: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    scatters = np.zeros(len(centres), np.float32)
+    for i, voxel in enumerate(members):
+        scatters[voxel] += (heights[i] - centres[voxel, 2]) ** 2
+    return scatters
+
+
+@cache
+def _halving_order(count: int) -> np.ndarray:
+    """0, then the middle, then the quarters, and so on."""
+    bits = np.unpackbits(np.arange(count, dtype="<u4").view(np.uint8), bitorder="little")
+    return np.argsort(np.packbits(bits).view(">u4"))
+
+
+@njit(cache=True, nogil=True)
+def _curve_keys(places: np.ndarray) -> np.ndarray:
+    """With each place's number in the low 32 bits. The curve repeats every 1,024 cells."""
+    keys = np.empty(len(places), np.int64)
+    for i in range(len(places)):
+        key = 0
+        for axis in range(3):
+            cell = int(np.floor(places[i, axis] / CURVE_CELL_M)) + 512 & 1023
+            cell = (cell | cell << 16) & 0x030000FF
+            cell = (cell | cell << 8) & 0x0300F00F
+            cell = (cell | cell << 4) & 0x030C30C3
+            key |= ((cell | cell << 2) & 0x09249249) << axis
+        keys[i] = key << 32 | i
+    return keys

@@ -1,0 +1,64 @@
+"""Gathering the slices that some LiDAR drivers send at a high rate into whole scans."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pst_perception.clouds.changes import moved
+from pst_perception.clouds.voxel_scan import VoxelScan
+from pst_perception.clouds.wire import SECOND
+from pst_perception.stream.intake import Reading
+
+SWEEP = 0.095 * SECOND  # Slices are gathered until they span this.
+
+
+@dataclass
+class Sweep:
+    """One cloud, or several slices. It is merged and levelled only once a result needs it."""
+
+    readings: list[Reading]
+
+    @property
+    def newest(self) -> Reading:
+        return self.readings[-1]
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """All of them, as the newest reading has its own."""
+        if len(self.readings) == 1:
+            return self.newest.points
+        return np.concatenate([moved(one.points, self.to_newest(one)) for one in self.readings])
+
+    @cached_property
+    def voxels(self) -> VoxelScan:
+        return VoxelScan.of(self.points, self.newest.level(self.points))
+
+    def to_newest(self, reading: Reading) -> np.ndarray:
+        return np.linalg.solve(self.newest.pose, reading.pose)
+
+    def split(self, values: np.ndarray) -> list[np.ndarray]:
+        """Values of all points to those of each reading's."""
+        return np.split(values, np.cumsum([len(one.points) for one in self.readings[:-1]], dtype=int))
+
+
+class Gatherer:
+    def __init__(self) -> None:
+        self._waiting: list[Reading] = []
+        self._last_stamp: int | None = None  # Of the last sweep
+
+    def add(self, reading: Reading) -> list[Sweep]:
+        """The sweep that it completes, if any."""
+        self._waiting.append(reading)
+        frame = reading.frame
+        if frame.is_slice and self._last_stamp is not None and frame.stamp - self._last_stamp < SWEEP:
+            return []
+        return self.flush()
+
+    def flush(self) -> list[Sweep]:
+        waiting = self._waiting
+        self._waiting = []
+        if not waiting:
+            return []
+        self._last_stamp = waiting[-1].frame.stamp
+        return [Sweep(waiting)]

@@ -1,0 +1,89 @@
+"""What the streams of models on voxels share: read, gather slices, level, and merge into voxels."""
+
+from abc import abstractmethod
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pst_perception.clouds.poses import Poses
+from pst_perception.nn.blocks import three_nn_interpolate
+from pst_perception.nn.graphs import Graphed
+from pst_perception.stream.base import ModelStream, Result
+from pst_perception.stream.gathering import Gatherer, Sweep
+from pst_perception.stream.intake import Reading
+from pst_perception.stream.model import PointModel
+from pst_perception.stream.settings import PointSettings
+
+
+class VoxelStream(ModelStream[Result]):
+    model: PointModel
+    settings: PointSettings
+
+    def __init__(self, model: PointModel, settings: PointSettings, poses: Poses | None = None) -> None:
+        super().__init__(model, settings, poses)
+        self.intake.gathers = True
+        self._gatherer = Gatherer()
+        self._network = Graphed(model.network, model.device)
+        self._window: list[Sweep] = []
+
+    def _step(self, readings: list[Reading]) -> list[Result]:
+        return self._conclude([sweep for reading in readings for sweep in self._gather(reading)])
+
+    def _conclude(self, sweeps: list[Sweep]) -> list[Result]:
+        """Only the newest sweep gets results. While no one wants results, sweeps are only kept."""
+        for sweep in sweeps:
+            self._extend_window(sweep)
+        if not sweeps or not self._window or self._window[-1] is not sweeps[-1]:
+            return []
+        self.health.status = self._why_no_result()
+        return [] if self.health.status else self._results()
+
+    def finish(self) -> list[Result]:
+        return self._conclude(self._gatherer.flush()) + self.abandon()
+
+    def abandon(self) -> list[Result]:
+        self._start_afresh()
+        return super().abandon()
+
+    def _gather(self, reading: Reading) -> list[Sweep]:
+        if self._breaks(reading.frame):
+            self._start_afresh()
+        self._follow(reading.frame)
+        return self._gatherer.add(reading)
+
+    def _start_afresh(self) -> None:
+        self._gatherer = Gatherer()
+        self._window = []
+
+    def _extend_window(self, sweep: Sweep) -> None:
+        if sum(len(one.points) for one in sweep.readings) < self.settings.min_points:
+            self.health.status = f"too few points in range: a cloud needs min_points = {self.settings.min_points}"
+        else:
+            self.health.usable = True
+            self._window = [*self._window, sweep][-self.model.info.window :]
+
+    def _why_no_result(self) -> str:
+        return "" if self.wanted else "no one subscribes to the results"
+
+    def _infer(self, points: np.ndarray, features: np.ndarray) -> Tensor:
+        """From frames (L, N, ·) to the newest's outputs (N, C)."""
+        origins = torch.zeros(1, len(points), 3)
+        return self._network(torch.from_numpy(points)[None], torch.from_numpy(features)[None], origins)[0]
+
+    def _spread(self, places: np.ndarray, values: Tensor, queries: np.ndarray) -> Tensor:
+        """Values (N, C) of the sampled voxels, interpolated to all."""
+        on_device = (torch.from_numpy(one)[None].to(values.device, non_blocking=True) for one in (places, queries))
+        return three_nn_interpolate(next(on_device), values[None], next(on_device))[0]
+
+    @abstractmethod
+    def _results(self) -> list[Result]:
+        """One for each cloud of the newest sweep."""
+
+
+def example_scan() -> np.ndarray:
+    """A floor and a post, on which a stream compiles its kernels."""
+    points = np.random.default_rng(0).uniform(-4, 4, (2000, 3)).astype(np.float32)
+    points[:1600, 2] = -1
+    points[1600:] = points[1600:] / [16, 16, 5] + [2, 0, 0]
+    return points

@@ -1,0 +1,27 @@
+"""The joints, as a second target of an action network."""
+
+from torch import Tensor, nn
+from torch.nn.functional import smooth_l1_loss
+
+from pst_perception.nn.action import PstActionNet
+
+JOINT_UNIT_M = 0.05  # An error is squared up to this.
+
+
+class WithJoints(nn.Module):
+    """The logits, and the joints (B, L, 15, 3) of each pooled frame."""
+
+    def __init__(self, inner: PstActionNet) -> None:
+        super().__init__()
+        self.inner = inner
+
+    def forward(self, windows: Tensor) -> tuple[Tensor, Tensor]:
+        inner = self.inner
+        frames = inner.pool_points([features for _, features in inner.layers(windows)])
+        return inner.head(inner.dropout(inner.pool_time(frames))), inner.read_joints(frames)
+
+
+def joint_loss(joints: Tensor, truth: Tensor) -> Tensor:
+    """Where the truth is NaN, nothing counts."""
+    errors = smooth_l1_loss(joints.float(), truth.nan_to_num(), reduction="none", beta=JOINT_UNIT_M)
+    return (errors * truth.isfinite()).mean() / JOINT_UNIT_M

@@ -1,0 +1,106 @@
+"""The shipped `everyday` model, on real recordings and simulated signals, and its training."""
+
+from collections import Counter
+from functools import cache
+
+import numpy as np
+import pytest
+
+from pst_perception.datasets.rooms import find_rooms
+from pst_perception.io import replay
+from pst_perception.people import skeleton
+from pst_perception.sim.body import Body, place
+from pst_perception.sim.falls import fall
+from pst_perception.stream.tasks import open_stream
+from pst_perception.tasks.training import train
+
+from helpers import (
+    ROOM,
+    UPRIGHT,
+    events,
+    in_room,
+    model,
+    predictions,
+    signalling,
+    simulated_scenery,
+    stamped,
+    utd_takes,
+)
+
+UTD_CLASSES = {3: "wave", 4: "clap", 21: "pick_up", 24: "stand_up", 25: "sit_down"}
+UTD_SPORTS_AND_DRAWING = 5, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17
+
+
+def run(clouds):
+    return list(open_stream(model("everyday")).run(clouds))
+
+
+@cache
+def utd(data, action):
+    return [run(stamped(frames)) for frames in utd_takes(data, action)]
+
+
+@cache
+def room(data, name):
+    (one,) = find_rooms(data / "rooms" / name)
+    return list(replay.feed(one.scans(), open_stream(model("everyday"))))
+
+
+def with_joints(steps):
+    return [person for step in steps for person in step.people if person.joints is not None]
+
+
+def test_real_takes_give_their_event_and_sports_and_drawing_give_none(data):
+    assert (
+        np.mean([events(take) == [name] for action, name in UTD_CLASSES.items() for take in utd(data, action)]) >= 0.9
+    )
+    assert np.mean([not events(take) for action in UTD_SPORTS_AND_DRAWING for take in utd(data, action)]) >= 0.8
+
+
+def test_real_walkers_walk_and_face_where_they_go(data):
+    steps = room(data, "classroom_crowd")
+    labels = Counter(one.label for one in predictions(steps) if np.linalg.norm(one.person.velocity) > 0.4)
+    assert labels["walk"] > 0.7 * labels.total()
+    assert set(events(steps) + events(room(data, "corridor"))) <= {"walk", "pick_up"}
+    walkers = [one for one in with_joints(steps) if np.linalg.norm(one.velocity) > 0.4 and one.facing.any()]
+    cosines = [one.facing @ one.velocity / np.linalg.norm(one.velocity) for one in walkers]
+    assert len(cosines) > 300
+    assert np.median(cosines) > np.cos(np.radians(20))
+
+
+def test_real_postures(data):
+    assert np.mean([one.posture == "standing" for one in with_joints(room(data, "classroom_crowd"))]) >= 0.95
+    pair = with_joints(room(data, "realsense_pair"))
+    assert len(pair) > 70
+    assert np.mean([one.posture == ("sitting" if one.center[0] < 0.15 else "standing") for one in pair]) >= 0.95
+
+
+@pytest.mark.parametrize("name", ["wave", "raise_hand", "beckon", "stop", "point"])
+def test_a_simulated_signal_gives_its_event(name):
+    assert events(run(in_room(place(signalling(name), ROOM.spot, np.pi)))) == [name]
+
+
+def test_the_ray_of_a_point_lies_along_the_arm():
+    spheres = place(signalling("point"), ROOM.spot, np.pi)
+    (event,) = (one for step in run(in_room(spheres)) for one in step.events)
+    truth = skeleton.pointing(Body().joints(spheres)[18:-24])
+    assert (ROOM.camera.pose[:3, :3] @ event.ray.direction) @ truth.direction > np.cos(np.radians(25))
+
+
+@pytest.mark.parametrize("on_purpose", [False, True])
+def test_a_simulated_fall_is_told_from_lying_down(on_purpose):
+    skeletons = fall(np.tile(UPRIGHT, (20, 1, 1)), 15, np.random.default_rng(0), on_purpose)
+    spheres = Body().spheres(np.pad(skeletons, ((0, 25), (0, 0), (0, 0)), "edge"))
+    steps = run(in_room(place(spheres, ROOM.spot + np.array([0.6, 0]), np.pi / 2)))
+    assert ("fall" in events(steps)) != on_purpose
+    assert with_joints(steps)[-1].posture == "lying"
+
+
+@pytest.mark.slow
+def test_training_on_motion_learns(tmp_path):
+    changes = {"classes": ["walk", "wave", "fall"], "takes_a_class": 3, "made_up_takes": 1, "room_takes": 0}
+    changes |= {"validation_room_takes": 0, "epochs": 2, "epoch_steps": 10, "batch": 4, "model": {"points": 128}}
+    trained, record = train("everyday", simulated_scenery(tmp_path), tmp_path / "run", changes=changes)
+    assert record["epochs"][1]["loss"] < record["epochs"][0]["loss"]
+    assert trained.info.steady == ("walk",)
+    assert "beckon" in trained.info.others
