@@ -12,15 +12,15 @@ from pst_perception.stream.results import Prediction
 
 PERIOD = SECOND // 10
 WINDOW = 15 * PERIOD
-SCORES = {"a": (0.9, 0.1), "b": (0.1, 0.9), "?": (0.55, 0.45), ".": (0.5, 0.5)}
+SCORES = {"a": (0.9, 0.1), "b": (0.1, 0.9), "?": (0.55, 0.45), "F": (0.97, 0.03), "f": (0.75, 0.25), ".": (0.5, 0.5)}
 SOMEONE = Person(1, np.zeros(3), np.ones(3))
 
 
-def detect(run, muted=False):
-    detector, events = EventDetector("ab", WINDOW / SECOND, muted), []
+def detect(run, muted=False, classes="ab"):
+    detector, events = EventDetector(classes, WINDOW / SECOND, muted), []
     for number, sign in enumerate(run):
         stamp, scores, activity = number * PERIOD, np.array(SCORES[sign]), float(sign != ".")
-        label = "idle" if sign == "." else sign
+        label = "idle" if sign == "." else classes[scores.argmax()]
         prediction = Prediction(stamp, stamp - WINDOW, SOMEONE, label, scores.max(), scores, activity, np.empty(0))
         events += detector.update(prediction, 0.6)
     return events + detector.finish((len(run) - 1) * PERIOD, 0.6)
@@ -65,3 +65,12 @@ def test_events_are_in_order_and_were_seen(stretches):
     for event in events:
         assert event.start <= event.end <= event.stamp
         assert event.label in run[: event.stamp // PERIOD + 1]
+
+
+def test_a_fall_is_announced_once_while_it_happens_and_only_if_it_is_sure():
+    def stamps(run):
+        return [event.stamp // PERIOD for event in detect(run, classes=("fall", "b"))]
+
+    assert stamps(".." + "F" * 30 + "....") == [6]
+    assert stamps("..aaaaaaaa....") == [12]
+    assert stamps("..ffffffff....") == stamps("..FFF....") == []

@@ -123,7 +123,7 @@ def test_a_point_a_line_a_plane_and_noise_break_nothing(name, shape):
 
 
 def test_sequence_08_from_any_mount(kitti):
-    clouds = held_out(kitti)[::3]
+    clouds = held_out(kitti)
     level = np.mean(ious(clouds)[:6])
     for angles in MOUNTS.values():
         mount = Rotation.from_euler("xyz", angles, degrees=True).as_matrix()
@@ -193,7 +193,8 @@ def test_slices_at_60_hz_are_all_labelled_as_in_whole_scans():
     parts = list(slices(scans))
     steps = run(parts)
     assert [step.stamp for step in steps] == [cloud.stamp for cloud, _ in parts]
-    (whole,) = run([Cloud.from_xyz(np.vstack([step.xyz for step in steps[1:7]]), 1, "lidar")])
+    sweep = Cloud.from_xyz(np.vstack([step.xyz for step in steps[1:7]]), steps[6].stamp, "lidar")
+    _, whole = run([parts[0], Scan(sweep, parts[6].pose)])
     assert np.mean(np.concatenate([step.labels for step in steps[1:7]]) == whole.labels) > 0.999
     assert sum(step.people is not None for step in steps) == 4
 

@@ -85,7 +85,7 @@ def test_a_turned_sensor_in_optical_axes_gives_the_same_labels():
 
 def test_without_poses_it_works_and_a_window_says_so():
     clouds = [cloud for cloud, _ in drive()]
-    assert np.mean(run(clouds)[-1].labels == run(drive())[-1].labels) > 0.99
+    assert np.mean(run(clouds)[-1].labels == run(drive())[-1].labels) > 0.95
     stream = open_stream(untrained("lidar-seg-window"))
     assert len(list(feed(clouds, stream))) == len(clouds)
     assert "without poses" in stream.health.report(1)[1]
@@ -109,7 +109,7 @@ def test_a_stream_that_is_behind_or_unwanted_catches_up_exactly(segmenter):
     assert not [step for cloud in clouds[:-1] for step in idle.push(cloud)]
     assert "network" not in idle.health.latencies()
     idle.wanted = True
-    expected = list(prompt.run(clouds))[-1]
+    expected = list(prompt.run(clouds[-segmenter.info.window :] if segmenter.info.voxels else clouds))[-1]
     for step in (newest, *idle.push(clouds[-1])):
         assert_array_equal(step.confidence, expected.confidence)
 

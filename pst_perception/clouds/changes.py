@@ -8,6 +8,7 @@ from numba import njit
 
 from pst_perception import ops
 from pst_perception.clouds.ground_profile import GROUND_M
+from pst_perception.clouds.rigid import moved
 from pst_perception.clouds.shape import column_features
 from pst_perception.clouds.voxel_scan import VoxelScan, sample_evenly
 
@@ -76,11 +77,6 @@ class Things:
 def network_inputs(before: Things, now: Things) -> tuple[np.ndarray, np.ndarray]:
     """The points (2, N, 3) and their features, of two scans in the same axes."""
     return np.stack([before.places, now.places]), np.stack([before.features(now), now.features(before)])
-
-
-def moved(points: np.ndarray, motion: np.ndarray) -> np.ndarray:
-    matrix = motion.astype(np.float32)
-    return points @ matrix[:3, :3].T.copy() + matrix[:3, 3]
 
 
 def _look(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,12 +1,16 @@
 """From a network's guesses at each voxel's motion to whole things that move."""
 
 import numpy as np
+import torch
 from numba import njit
+from scipy.special import expit
 
 from pst_perception.clouds.clusters import cluster
+from pst_perception.nn.blocks import three_nn_interpolate
 
 MOVING_PROBABILITY = 0.5
 GAP_M = 0.7
+MAP_CELLS = 512  # Across a map of cells of that size, which repeats
 MIN_VOXELS, FITTED_VOXELS = 5, 64
 SEARCH_M, SEARCH_SHARE = 0.2, 0.6  # How far from the guess a fit is sought: these metres and this share of it
 SEARCH_STEPS, SEARCH_ROUNDS = 3, 3  # To each side; and each round is a third as wide.
@@ -15,20 +19,40 @@ GUESS_WEIGHT = 0.03  # Of the distance from the guess, against the mean distance
 MIN_GAIN = 0.1  # The share by which the fit must bring that distance down
 
 
-def rigid_motions(centres: np.ndarray, before: np.ndarray, guesses: np.ndarray, moving: np.ndarray) -> np.ndarray:
-    """Each voxel's level motion (T, 3) since the voxels `before`. `moving` (T,) is its probability.
+def rigid_motions(centres: np.ndarray, before: np.ndarray, places: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """Each voxel's level motion (T, 3) since the voxels `before`. `outputs` (N, 4) are the network's, at `places`.
 
     The voxels that move are grouped, and each group is fitted to the earlier scan. If that fits no better, it is still.
     """
     motions = np.zeros_like(centres)
-    candidates = np.flatnonzero(moving > MOVING_PROBABILITY)
+    candidates, guesses = _candidates(centres, places, outputs)
     earlier = before.T.copy()
     for members in cluster(centres.take(candidates, 0), GAP_M):
         if len(members) >= MIN_VOXELS:
             rows = candidates.take(members)
             fitted = centres.take(rows[:: len(rows) // FITTED_VOXELS + 1], 0)
-            motions[rows, :2] = _fit(fitted, earlier, guesses[rows, :2].mean(0))
+            motions[rows, :2] = _fit(fitted, earlier, guesses[members, :2].mean(0))
     return motions
+
+
+def _candidates(centres: np.ndarray, places: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The voxels that move, and their motions. Only those near a moving place are interpolated."""
+    values = np.column_stack([outputs[:, :3], expit(outputs[:, 3])])
+    marked = np.zeros((MAP_CELLS, MAP_CELLS), bool)
+    rows, columns = _map_cells(places[values[:, 3] > MOVING_PROBABILITY])
+    around = np.arange(-1, 2)[:, None]
+    marked[(rows + around[:, None]) % MAP_CELLS, (columns + around) % MAP_CELLS] = True
+    near = np.flatnonzero(marked[_map_cells(centres)])
+    if not len(near):
+        return near, np.empty((0, 3))
+    spread = three_nn_interpolate(*(torch.from_numpy(one)[None] for one in (places, values, centres[near])))[0].numpy()
+    moves = spread[:, 3] > MOVING_PROBABILITY
+    return near[moves], spread[moves, :3]
+
+
+def _map_cells(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    x, y = (np.floor(points[:, axis] / GAP_M).astype(np.intp) & MAP_CELLS - 1 for axis in (0, 1))
+    return x, y
 
 
 def _fit(points: np.ndarray, before: np.ndarray, guess: np.ndarray) -> np.ndarray:
@@ -50,8 +74,10 @@ def _fit(points: np.ndarray, before: np.ndarray, guess: np.ndarray) -> np.ndarra
 def _inside(planar: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     inside = np.ones(planar.shape[1], np.bool_)
     for axis in range(3):
-        inside &= (planar[axis] > np.float32(low[axis])) & (planar[axis] < np.float32(high[axis]))
-    return planar[:, inside]
+        least, most = np.float32(low[axis]), np.float32(high[axis])
+        for i in range(len(inside)):
+            inside[i] &= (planar[axis, i] > least) & (planar[axis, i] < most)
+    return planar[:, np.flatnonzero(inside)]
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -5,8 +5,10 @@ import small_gicp
 
 from pst_perception.clouds.voxels import voxelize
 
-CELLS_A_RANGE, CELL_LIMITS_M = 18, (0.2, 0.9)  # A cell is this share of the median range, so a room gets small ones.
-NEIGHBOURS = 8
+CELLS_A_RANGE, CELL_LIMITS_M = 12, (0.2, 1.2)  # A cell is this share of the median range, so a room gets small ones.
+FARTHEST_RANGES = 3  # Times the median. Farther cells are many, and hold few points.
+NEIGHBOURS = 6
+CONVERGED_M = 0.005
 FIRST_REACH_M = 5.0  # How far a match is sought when no earlier motion gives a guess
 REACH_CELLS = 1.2  # And otherwise
 MIN_MATCHED_SHARE = 0.4
@@ -18,7 +20,8 @@ class MatchedScan:
     def __init__(self, points: np.ndarray) -> None:
         typical_range = np.median(np.linalg.norm(points[:: len(points) // 500 + 1], axis=1))
         self.cell = float(np.clip(typical_range / CELLS_A_RANGE, *CELL_LIMITS_M))
-        self.points = voxelize(points, self.cell)[0].astype(float)
+        cells = voxelize(points, self.cell)[0].astype(float)
+        self.points = cells[np.einsum("ij,ij->i", cells, cells) < (FARTHEST_RANGES * typical_range + self.cell) ** 2]
         self.cloud = small_gicp.PointCloud(self.points)
         self.tree = small_gicp.KdTree(self.cloud)
         small_gicp.estimate_covariances(self.cloud, self.tree, NEIGHBOURS)
@@ -32,4 +35,11 @@ class MatchedScan:
         return np.array(result.T_target_source) if matched and np.isfinite(result.T_target_source).all() else None
 
     def _align(self, earlier: "MatchedScan", guess: np.ndarray, reach: float) -> small_gicp.RegistrationResult:
-        return small_gicp.align(earlier.cloud, self.cloud, earlier.tree, guess, max_correspondence_distance=reach)
+        return small_gicp.align(
+            earlier.cloud,
+            self.cloud,
+            earlier.tree,
+            guess,
+            max_correspondence_distance=reach,
+            translation_epsilon=CONVERGED_M,
+        )

@@ -16,6 +16,7 @@ OVERHEAD_M = 2.3
 LOW_THING_WEIGHT = (
     4.0  # A voxel between the ground and that height is sampled this much more often: that is where people are.
 )
+DENSE_POINTS = 5  # Any other voxel with so many is sampled twice as often: it labels more.
 CUBES_M, COLUMNS_M = (0.3, 0.8), (0.2, 0.6, 2.0)  # The cells of the shape features
 CURVE_CELL_M = 0.3
 
@@ -46,7 +47,8 @@ class VoxelScan:
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
         low_thing = (self.heights > GROUND_M) & (self.heights < OVERHEAD_M)
-        return sample_evenly(self.centres, np.where(low_thing, LOW_THING_WEIGHT, 1), count, rng)
+        weights = np.where(low_thing, LOW_THING_WEIGHT, 1 + (self.counts >= DENSE_POINTS))
+        return sample_evenly(self.centres, weights, count, rng)
 
     def place_features(self, sample: np.ndarray) -> np.ndarray:
         """(N, 3), of the voxels `sample`. Like all features, they don't change when the scan is turned about z."""

@@ -59,12 +59,13 @@ def walkers(clips: Sequence[Clip], count: int, rate: float, rng: np.random.Gener
 def street_furniture(rng: np.random.Generator) -> Shape:
     """What stands about as people do, and is none."""
     kind = rng.random()
-    if kind < 0.3:
+    if kind < 0.2:
         return things.plant(rng), "vegetation"
-    if kind < 0.65:
+    if kind < 0.55:
         return _post(rng), "pole"
-    kinds = things.column, things.crates, things.cabinet, things.pillar, things.bench
-    return kinds[rng.integers(len(kinds))](rng), "structure"
+    if kind < 0.62:
+        return _bicycle() * [1, 1, rng.uniform(0.9, 1.1), 1], "vehicle"
+    return things.KINDS[rng.integers(len(things.KINDS))](rng), "structure"
 
 
 def vehicle(rng: np.random.Generator) -> np.ndarray:
@@ -82,12 +83,16 @@ def vehicle(rng: np.random.Generator) -> np.ndarray:
 
 
 def _post(rng: np.random.Generator) -> np.ndarray:
-    """A bollard, a lamp post, or a sign."""
-    width, height = rng.uniform([0.05, 0.8], [0.2, 6])
-    post = things.block(np.array([width, width, height]))
-    if height < 1.8 or rng.random() < 0.5:
-        return post
-    return np.vstack([post, things.block(rng.uniform([0.02, 0.3, 0.3], [0.1, 0.8, 0.8]), height - 0.4)])
+    """A bollard or a lamp post, perhaps with a sign, a beacon's board or a bin on it."""
+    width = rng.uniform(0.05, 0.25)
+    height = rng.uniform(0.8, 2) if rng.random() < 0.5 else rng.uniform(2, 6)
+    parts = [things.block(np.array([width, width, height]))]
+    if rng.random() < 0.6:
+        size = rng.uniform([0.02, 0.2, 0.3], [0.4, 0.7, min(height, 1.2)])
+        parts.append(
+            things.block(size, rng.uniform(0.1, 1) * (min(height, 3) - size[2]), rng.uniform(0, 0.5) * size[0])
+        )
+    return np.vstack(parts)
 
 
 def _coarse(spheres: np.ndarray) -> np.ndarray:
@@ -99,7 +104,11 @@ def _on_a_bicycle(body: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     rider = body.copy()
     rider[:, 0] += rng.uniform(0.1, 0.7) * np.abs(rider[:, 2] - 0.95) - 0.25
     rider[:, 2] = 0.25 + rng.uniform(0.8, 0.92) * rider[:, 2]
+    return np.vstack([rider, _bicycle()])
+
+
+def _bicycle() -> np.ndarray:
     angles = np.linspace(0, 2 * np.pi, 28)
     wheel = np.stack([WHEEL_M * np.cos(angles), 0 * angles, WHEEL_M * (1 + np.sin(angles)), 0 * angles + 0.04], 1)
     frame = np.linspace([-0.5, 0, WHEEL_M, 0.04], [0.45, 0, 1, 0.04], 14)
-    return np.vstack([rider, wheel - [0.53, 0, 0, 0], wheel + np.array([0.53, 0, 0, 0]), frame])
+    return np.vstack([wheel - [0.53, 0, 0, 0], wheel + np.array([0.53, 0, 0, 0]), frame])

@@ -12,13 +12,14 @@ import numpy as np
 import yaml
 
 from pst_perception.datasets.motion import Clip
-from pst_perception.people.skeleton import ELBOWS, PELVIS, SHOULDERS, WRISTS
+from pst_perception.people.skeleton import ANKLES, ELBOWS, PELVIS, SHOULDERS, WRISTS
 from pst_perception.sim.postures import facing_x
 from pst_perception.stream.specs import UNKNOWN
 
 MIN_PERFORMERS, MIN_CLIPS = 5, 12  # For a label to be an activity of its own
 MIN_FRAMES = 10
 ACTIVE_SHARE = 0.25  # Of its largest distance from the first and the last pose, from which a body is in action
+WRONG_WAY_M = 0.1
 T_POSE_RISE = -0.75  # The sine of the arms' slope, above which both are spread
 T_POSE_SECONDS = 2.0  # It is over by then.
 
@@ -68,8 +69,14 @@ def recorded(clips: Sequence[Clip], rate: float) -> Iterator[Performance]:
             own = performers[clip.label]
             label = clip.label if len(own) >= MIN_CLIPS and len(set(own)) >= MIN_PERFORMERS else UNKNOWN
         joints = _without_t_pose(clip.resampled(rate), rate)
-        if len(joints) >= MIN_FRAMES:
+        if len(joints) >= MIN_FRAMES and not _is_mislabelled(label, joints):
             yield Performance(label, f"{clip.source} {clip.subject}", facing_x(joints, joints[:1]))
+
+
+def _is_mislabelled(label: str, joints: np.ndarray) -> bool:
+    """A few clips of sitting down and of standing up have each other's label."""
+    heights = joints[:, PELVIS, 2] - joints[:, ANKLES, 2].min(1)
+    return (heights[-1] - heights[0]) * {"sit_down": 1, "stand_up": -1}.get(label, 0) > WRONG_WAY_M
 
 
 def _without_t_pose(joints: np.ndarray, rate: float) -> np.ndarray:

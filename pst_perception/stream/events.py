@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,6 +20,8 @@ TRAILING_SHARE = 0.6  # Of a window. What trails an announced action is mostly i
 STALL = 1.8 * SECOND  # An action may go on across a break this short,
 SAME_PLACE_M = 0.7  # in someone who is found again this near.
 REMEMBERED_BREAKS = 64
+FALL = "fall"  # This class is announced while it happens, and as an alarm it must be surer than the others:
+FALL_DOUBT, EARLY_FALL_DOUBT = 0.4, 0.2  # It may have these shares of the doubt that the threshold allows.
 POINT = "point"  # The class whose events have a ray
 
 
@@ -99,6 +102,8 @@ class EventDetector:
         if activity >= ACTIVE:
             self.stretch.append(prediction)
             self.last_active = now
+            if falling := self._sure_fall(threshold):
+                return [self._announce(now, falling, FALL, self._mean_scores(falling).max())]
             return self._judge(now, threshold) if now - self.stretch[0].stamp >= self.longest else []
         if now - self.last_active < PAUSE:
             return []
@@ -115,6 +120,18 @@ class EventDetector:
         shared = (1 - prediction.activity) / len(self.classes)
         return prediction.activity - float((prediction.scores[self.ignored] - shared).sum())
 
+    def _mean_scores(self, stretch: Sequence[Prediction]) -> np.ndarray:
+        return np.mean([prediction.scores for prediction in stretch], axis=0) * ~self.ignored
+
+    def _sure_fall(self, threshold: float) -> list[Prediction]:
+        """The newest predictions, if they leave little doubt of a fall that is still to be announced."""
+        since = self.stretch[-1].stamp - SHORTEST
+        if FALL not in self.classes or self.announced == FALL or self.stretch[0].stamp > since:
+            return []
+        newest = [one for one in self.stretch if one.stamp >= since]
+        doubt = 1 - self._mean_scores(newest)[self.classes.index(FALL)]
+        return newest if doubt <= EARLY_FALL_DOUBT * (1 - threshold) else []
+
     def _judge(self, now: int, threshold: float, cut_short: bool = False) -> list[Event]:
         stretch = self.stretch
         self.stretch = []
@@ -122,24 +139,20 @@ class EventDetector:
             return []
         first, last = stretch[0], stretch[-1]
         needed = TRAILING_SHARE * self.longest if self.announced else 0 if cut_short else SHORTEST
-        scores = np.mean([prediction.scores for prediction in stretch], axis=0) * ~self.ignored
+        scores = self._mean_scores(stretch)
         label = self.classes[scores.argmax()]
-        score = float(scores.max())
-        if last.stamp - first.stamp < needed or score < threshold or label == self.announced:
+        least = 1 - FALL_DOUBT * (1 - threshold) if label == FALL else threshold
+        if last.stamp - first.stamp < needed or scores.max() < least or label == self.announced:
             return []
+        event = self._announce(now, stretch, label, scores.max())
+        return [replace(event, end=last.stamp) if cut_short else event]
+
+    def _announce(self, now: int, stretch: Sequence[Prediction], label: str, score: float) -> Event:
         self.announced = label
-        start, end = ((one.window_start + one.stamp) // 2 for one in (first, last))
-        return [
-            Event(
-                now,
-                start,
-                last.stamp if cut_short else end,
-                last.person,
-                label,
-                score,
-                _ray(stretch) if label == POINT else None,
-            )
-        ]
+        start, end = ((one.window_start + one.stamp) // 2 for one in (stretch[0], stretch[-1]))
+        return Event(
+            now, start, end, stretch[-1].person, label, float(score), _ray(stretch) if label == POINT else None
+        )
 
 
 def _ray(stretch: Sequence[Prediction]) -> Ray | None:

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pst_perception.clouds.changes import moved
+from pst_perception.clouds.rigid import moved
+from pst_perception.clouds.scan_matching import MatchedScan
 from pst_perception.clouds.voxel_scan import VoxelScan
 from pst_perception.clouds.wire import SECOND
 from pst_perception.stream.intake import Reading
@@ -33,6 +34,10 @@ class Sweep:
     @cached_property
     def voxels(self) -> VoxelScan:
         return VoxelScan.of(self.points, self.newest.level(self.points))
+
+    @cached_property
+    def matched(self) -> MatchedScan:
+        return MatchedScan(self.voxels.centres)
 
     def to_newest(self, reading: Reading) -> np.ndarray:
         return np.linalg.solve(self.newest.pose, reading.pose)

@@ -1,25 +1,31 @@
-"""The segmentation stream of a model on voxels: sample, label, spread to every point, and follow the people."""
+"""The segmentation stream of a model on voxels: sample, label, average, spread, and follow the people."""
 
 from dataclasses import replace
 
 import numpy as np
 import torch
+from scipy.spatial.transform import Rotation
 
 from pst_perception.clouds.cloud import NO_LABEL
 from pst_perception.clouds.ground import level_by_ground
 from pst_perception.clouds.ground_profile import GROUND_M
 from pst_perception.clouds.poses import Poses
+from pst_perception.clouds.rigid import moved
 from pst_perception.clouds.voxel_scan import VoxelScan
 from pst_perception.clouds.wire import SECOND
+from pst_perception.nn.blocks import three_nn_interpolate
 from pst_perception.people.labelled import LabelledPeople
+from pst_perception.stream.beliefs import Beliefs
 from pst_perception.stream.gathering import Sweep
 from pst_perception.stream.intake import Reading
 from pst_perception.stream.model import PointModel
 from pst_perception.stream.results import SegmentationStep, Step
+from pst_perception.stream.sensor_motion import levelled
 from pst_perception.stream.settings import SegmentationSettings
 from pst_perception.stream.voxels import VoxelStream, example_scan
 
 GROUND_GAP_M = 0.4  # While labels are spread, the ground lies this much lower, so that feet don't label it.
+TURN_A_SCAN = 2.4  # Radians. The network sees each scan at another angle, so that its errors differ and average out.
 PERSON_CLASS = "person"
 
 
@@ -29,12 +35,15 @@ class VoxelSegmentationStream(VoxelStream[SegmentationStep]):
         self._dropped_labels = settings.dropped_labels(model.info.classes)
         self._people = LabelledPeople(self._ids)
         self._listed: set[int] = set()  # The tracks that haven't been reported as lost
+        self._memory: tuple[Sweep, Beliefs] | None = None  # Of the last sweep that was labelled
+        self._labelled = 0  # Sweeps since the last fresh start
 
     def _results(self) -> list[SegmentationStep]:
         sweep = self._window[-1]
         with self.health.timing("voxels"):
             voxels = sweep.voxels
-        labels, confidence = self._label(voxels)
+        beliefs = self._remember(sweep, self._classify(voxels))
+        labels, confidence = self._label(voxels, beliefs)
         steps = [
             self._spread_to_points(reading, labels.take(members), confidence.take(members))
             for reading, members in zip(sweep.readings, sweep.split(voxels.members), strict=True)
@@ -47,27 +56,51 @@ class VoxelSegmentationStream(VoxelStream[SegmentationStep]):
     def warm_up(self) -> None:
         super().warm_up()
         points = example_scan()
-        self._label(VoxelScan.of(points, level_by_ground(points, np.eye(3), may_flip=False)))
+        voxels = VoxelScan.of(moved(points, np.eye(4)), level_by_ground(points, np.eye(3), may_flip=False))
+        self._label(voxels, self._classify(voxels))
         self.health.forget_timings()
 
     def _start_afresh(self) -> None:
         super()._start_afresh()
+        self._memory = None
+        self._labelled = 0
         self._people = LabelledPeople(self._ids)
 
     @torch.inference_mode()
-    def _label(self, voxels: VoxelScan) -> tuple[np.ndarray, np.ndarray]:
-        """Each voxel's label and its confidence."""
+    def _classify(self, voxels: VoxelScan) -> Beliefs:
         info = self.model.info
         with self.health.timing("features"):
-            sample = voxels.sample(info.points, np.random.default_rng(0))
+            sample = voxels.sample(info.points, np.random.default_rng(self._labelled))
             features = voxels.features(sample)
         with self.health.timing("network"):
-            logits = self._infer(voxels.centres.take(sample, 0)[None], features[None])
-            apart = voxels.centres.copy()
-            apart[:, 2] -= GROUND_GAP_M * (voxels.heights < GROUND_M)
-            probabilities = self._spread(apart.take(sample, 0), (logits / info.temperature).softmax(1), apart)
-            confidence, labels = (part.cpu().numpy() for part in probabilities.max(1))
-        return np.where(confidence < info.min_confidence, NO_LABEL, labels).astype(np.uint16), confidence
+            turn = Rotation.from_euler("z", TURN_A_SCAN * self._labelled).as_matrix().astype(np.float32)
+            logits = self._infer(voxels.centres.take(sample, 0)[None] @ turn, features[None])
+            places = torch.from_numpy(_apart_from_ground(voxels, sample)).to(logits.device)
+            return Beliefs.of_one_scan(places, (logits / info.temperature).softmax(1))
+
+    @torch.inference_mode()
+    def _remember(self, sweep: Sweep, beliefs: Beliefs) -> Beliefs:
+        """Averaged with those of the sweeps before, if it is known how the sensor has moved."""
+        with self.health.timing("averaging"):
+            if (
+                self._memory
+                and sweep.newest.frame.stamp - self._memory[0].newest.frame.stamp <= self.settings.max_gap * SECOND
+            ):
+                before, earlier = self._memory
+                if (motion := self._sensor_motion.between(before, sweep)) is not None:
+                    beliefs = beliefs.joined(earlier, earlier.places.new_tensor(levelled(motion, before, sweep)))
+        self._memory = sweep, beliefs
+        self._labelled += 1
+        return beliefs
+
+    @torch.inference_mode()
+    def _label(self, voxels: VoxelScan, beliefs: Beliefs) -> tuple[np.ndarray, np.ndarray]:
+        """Each voxel's label and its confidence."""
+        with self.health.timing("spreading"):
+            everywhere = torch.from_numpy(_apart_from_ground(voxels, slice(None))).to(beliefs.places.device)
+            probabilities = three_nn_interpolate(beliefs.places[None], beliefs.probabilities[None], everywhere[None])
+            confidence, labels = (part.cpu().numpy() for part in probabilities[0].max(1))
+        return np.where(confidence < self.model.info.min_confidence, NO_LABEL, labels).astype(np.uint16), confidence
 
     def _spread_to_points(self, reading: Reading, labels: np.ndarray, confidence: np.ndarray) -> SegmentationStep:
         xyz = reading.metres(self.settings.scale)
@@ -90,3 +123,9 @@ class VoxelSegmentationStream(VoxelStream[SegmentationStep]):
         people = [person.moved(reading.origin) for person in found]
         fixed_frame = reading.frame.fixed_frame or cloud.frame_id
         return Step(cloud.stamp, cloud.frame_id, upright[2], fixed_frame, reading.to_fixed, people, lost)
+
+
+def _apart_from_ground(voxels: VoxelScan, rows: np.ndarray | slice) -> np.ndarray:
+    places = voxels.centres[rows].copy()
+    places[:, 2] -= GROUND_GAP_M * (voxels.heights[rows] < GROUND_M)
+    return places

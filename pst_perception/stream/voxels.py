@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from pst_perception.clouds.poses import Poses
-from pst_perception.nn.blocks import three_nn_interpolate
 from pst_perception.nn.graphs import Graphed
 from pst_perception.stream.base import ModelStream, Result
 from pst_perception.stream.gathering import Gatherer, Sweep
 from pst_perception.stream.intake import Reading
 from pst_perception.stream.model import PointModel
+from pst_perception.stream.sensor_motion import SensorMotion
 from pst_perception.stream.settings import PointSettings
 
 
@@ -26,6 +26,7 @@ class VoxelStream(ModelStream[Result]):
         self._gatherer = Gatherer()
         self._network = Graphed(model.network, model.device)
         self._window: list[Sweep] = []
+        self._sensor_motion = SensorMotion()
 
     def _step(self, readings: list[Reading]) -> list[Result]:
         return self._conclude([sweep for reading in readings for sweep in self._gather(reading)])
@@ -70,11 +71,6 @@ class VoxelStream(ModelStream[Result]):
         """From frames (L, N, ·) to the newest's outputs (N, C)."""
         origins = torch.zeros(1, len(points), 3)
         return self._network(torch.from_numpy(points)[None], torch.from_numpy(features)[None], origins)[0]
-
-    def _spread(self, places: np.ndarray, values: Tensor, queries: np.ndarray) -> Tensor:
-        """Values (N, C) of the sampled voxels, interpolated to all."""
-        on_device = (torch.from_numpy(one)[None].to(values.device, non_blocking=True) for one in (places, queries))
-        return three_nn_interpolate(next(on_device), values[None], next(on_device))[0]
 
     @abstractmethod
     def _results(self) -> list[Result]:

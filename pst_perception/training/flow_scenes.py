@@ -8,19 +8,21 @@ import numpy as np
 from pst_perception.sim.interiors import interior
 from pst_perception.sim.lidar import Beams, Lidar, Returns
 from pst_perception.sim.passers_by import Walker, vehicle
-from pst_perception.training.recipe import ScanAugmentation
-from pst_perception.training.scan_scenes import (
-    MIN_POINTS,
-    SENSOR_HEIGHTS_M,
-    SPOT_THICKNESS_M,
+from pst_perception.sim.scan_edits import (
     Scene,
-    distortion,
-    drive_chances,
     floor_spots,
     ground_spots,
     roughen,
     stood,
     with_noise,
+)
+from pst_perception.training.recipe import ScanAugmentation
+from pst_perception.training.scan_scenes import (
+    MIN_POINTS,
+    SENSOR_HEIGHTS_M,
+    SPOT_THICKNESS_M,
+    distortion,
+    drive_chances,
 )
 from pst_perception.training.store import FrameStore
 

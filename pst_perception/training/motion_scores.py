@@ -12,7 +12,7 @@ from pst_perception.people.person import Person
 from pst_perception.people.skeleton import JOINTS
 from pst_perception.stream.classifier import Classifier
 from pst_perception.stream.embedder import open_embedder
-from pst_perception.stream.events import Events
+from pst_perception.stream.events import FALL, Events
 from pst_perception.stream.model import ActionModel
 from pst_perception.stream.results import Event
 from pst_perception.stream.settings import ActionSettings
@@ -21,7 +21,6 @@ from pst_perception.stream.windows import WindowChanges, Windows
 from pst_perception.training.store import FrameStore
 
 REST_FRAMES = 12  # A take's first and last frames are held so long, unless it is steady.
-FALL = "fall"
 FALL_DELAY_S = 2.0  # From its start
 
 

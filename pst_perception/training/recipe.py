@@ -58,6 +58,7 @@ class ScanAugmentation(Strict):
     other_mounts: float = Field(0, ge=0, le=1)  # That sensor stands 0.3 to 2.5 m high, and a little aside.
     people: NonNegativeInt = 0  # At most so many are cast into a scan, if recorded motion is among the data.
     interiors: float = Field(0, ge=0, le=1)  # A simulated interior takes the scan's place.
+    kerbs: float = Field(0, ge=0, le=1)  # Segmentation: on each side, a made-up kerb narrows the road.
     scan_rate: PositiveFloat = 10  # Flow: the data's scans a second
 
 

@@ -2,41 +2,42 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pst_perception.clouds.clusters import cluster
 from pst_perception.datasets import nyu
-from pst_perception.sim import things
 from pst_perception.sim.interiors import Shape, interior
 from pst_perception.sim.lidar import NEAREST_M, Beams, Lidar, Returns
 from pst_perception.sim.passers_by import street_furniture
+from pst_perception.sim.scan_edits import (
+    Scene,
+    about_z,
+    bent,
+    cut_decoys,
+    cut_objects,
+    floor_spots,
+    ground_spots,
+    mixed,
+    roughen,
+    stood,
+    with_kerb,
+    with_noise,
+)
 from pst_perception.training.recipe import ScanAugmentation
 from pst_perception.training.scans import STORED_NO_LABEL, STORED_NO_OBJECT
 from pst_perception.training.store import FrameStore
 
 SENSOR_HEIGHTS_M = 0.3, 2.5
 SIDESTEP_M = 1.0  # The deviation of another mount's place
-SPOT_RANGES_M = 1.5, 40.0
-SPOT_CANDIDATES = 1500
 SPOT_THICKNESS_M = 0.25  # Of ground that has no label, to either side of its plane
 GROUND_CLASSES = "road", "ground", "parking", "sidewalk", "terrain", "other-ground"
 COMPANION_CHANCE, COMPANION_M = 0.3, (0.45, 1.1)
-LOST_RETURNS = 0.3  # At most, of those from a person: dark clothes give none.
-OBJECT_SCANS, OBJECT_GAP_M, OBJECT_POINTS, OBJECT_SIZE_M = 200, 0.5, 25, 7.0  # For what is cut out to be pasted
 DECOY_CLASSES = "vegetation", "structure", "pole", "vehicle"  # Pieces of these, of a person's size, are pasted too.
-DECOYS_A_SCAN = 40
-HILL_SLOPE, HILL_LENGTHS_M = 0.02, (15, 80)  # Of each of the waves that bend a scene
 ROOM_VIEWS = 6  # Round the sensor
+OBJECT_SCANS = 200  # At most, that objects are cut from
 PASTED_OBJECTS = 3  # At most, of each class
 MIN_POINTS = 200
-
-
-class Scene(NamedTuple):
-    scan: Returns  # Its truth is the label.
-    height: float  # Of the sensor over the ground
 
 
 class Scenes:
@@ -63,8 +64,8 @@ class Scenes:
         for row in rows[:: len(rows) // OBJECT_SCANS + 1] if self.objects else ():
             scene = self.load(row)
             for label, found in self.objects.items():
-                found += _cut_out(scene.scan, label)
-            self.decoys += _decoys(scene, [self.labels[name] for name in DECOY_CLASSES if name in classes], row)
+                found += cut_objects(scene.scan, label)
+            self.decoys += cut_decoys(scene, [self.labels[name] for name in DECOY_CLASSES if name in classes], row)
 
     def load(self, row: int) -> Scene:
         values = self.store.rows_of(row)
@@ -86,10 +87,13 @@ class Scenes:
         """Scans are mixed before they are turned, so that their roads meet."""
         scene = self._real(rng)
         if rng.random() < self.limits.mix:
-            scene = _mixed(scene, self._real(rng), rng)
+            scene = mixed(scene, self._real(rng), rng)
+        for side in (-1, 1) if {"road", "ground"} <= self.labels.keys() else ():
+            if rng.random() < self.limits.kerbs:
+                scene = with_kerb(scene, side, self.labels["road"], self.labels["ground"], rng)
         scan, height = self._with_objects(scene, rng)
         scan = scan._replace(
-            xyz=_bent(scan.xyz, rng) @ _turn(2 * np.pi * (rng.random() < self.limits.spin) * rng.random())
+            xyz=bent(scan.xyz, rng) @ about_z(2 * np.pi * (rng.random() < self.limits.spin) * rng.random())
         )
         if rng.random() < self.limits.fewer_beams:
             shift = np.zeros(3, np.float32)
@@ -116,7 +120,7 @@ class Scenes:
     def _interior(self, rng: np.random.Generator) -> Scene:
         height = rng.uniform(*SENSOR_HEIGHTS_M) * rng.uniform(0.6, 1)
         scan = self._real_rooms(height, rng) if self.rooms and rng.random() < 0.6 else self._simulated_room(height, rng)
-        return Scene(scan._replace(xyz=scan.xyz @ _turn(rng.uniform(0, 2 * np.pi))), height)
+        return Scene(scan._replace(xyz=scan.xyz @ about_z(rng.uniform(0, 2 * np.pi))), height)
 
     def _simulated_room(self, height: float, rng: np.random.Generator) -> Returns:
         beams = Beams.empty(Lidar.random(rng, 30_000), np.float32(STORED_NO_LABEL))
@@ -134,7 +138,7 @@ class Scenes:
         for number in range(ROOM_VIEWS):
             view = self.rooms[rng.integers(len(self.rooms))]
             xyz = (view.points.reshape(-1, 3) - [rng.uniform(-1, 1), 0, height]).astype(np.float32)
-            part = Returns(xyz @ _turn(2 * np.pi * number / ROOM_VIEWS), labels[view.labels.ravel()])
+            part = Returns(xyz @ about_z(2 * np.pi * number / ROOM_VIEWS), labels[view.labels.ravel()])
             parts.append(part.where(xyz[:, 0] > NEAREST_M))
         return Lidar.random(rng, 200_000).see(parts[0].joined(*parts[1:]))
 
@@ -144,7 +148,7 @@ class Scenes:
         if not (len(spots) and self.bodies):
             return scene.scan
         most = self.limits.people // 3 if indoors else self.limits.people
-        shapes: list[Shape] = [] if indoors else [street_furniture(rng) for _ in range(rng.integers(most // 2 + 1))]
+        shapes: list[Shape] = [] if indoors else [street_furniture(rng) for _ in range(rng.integers(most + 1))]
         shapes += [(self.bodies[i], "person") for i in rng.integers(len(self.bodies), size=rng.integers(most + 1))]
         beams = Beams.along(scene.scan)
         spot = spots[0]
@@ -177,86 +181,3 @@ def distortion(limits: ScanAugmentation, rng: np.random.Generator, spin: bool = 
         scale[:2] *= rng.choice([-1, 1], 2)
     reach = np.pi if spin and rng.random() < limits.spin else np.radians(limits.yaw)
     return (Rotation.from_euler("z", rng.uniform(-reach, reach)).as_matrix() * scale).astype(np.float32)
-
-
-def ground_spots(scene: Scene, is_ground: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Places (S, 3) to stand on. Far ones are favoured, as a scan holds few of them."""
-    rows = np.flatnonzero(is_ground)
-    if not len(rows):
-        return np.empty((0, 3))
-    spots = scene.scan.xyz[rng.choice(rows, SPOT_CANDIDATES)]
-    ranges = np.hypot(*spots[:, :2].T)
-    wanted = rng.random(len(spots)) < (ranges / 20) ** 1.5
-    return spots[wanted & (ranges > SPOT_RANGES_M[0]) & (ranges < SPOT_RANGES_M[1])]
-
-
-def floor_spots(scene: Scene, rng: np.random.Generator) -> np.ndarray:
-    """Likewise in an interior, whose floor may be out of view."""
-    seen = scene.scan.xyz[rng.integers(len(scene.scan.xyz), size=SPOT_CANDIDATES)]
-    spots = seen * rng.uniform(0.3, 0.95, (len(seen), 1)) * [1, 1, 0] - [0, 0, scene.height]
-    return spots[np.hypot(*spots[:, :2].T) > SPOT_RANGES_M[0] / 2]
-
-
-def with_noise(scan: Returns, metres: float, rng: np.random.Generator) -> Returns:
-    """Along the rays."""
-    ranges = np.sqrt(np.einsum("ij,ij->i", scan.xyz, scan.xyz)).clip(0.1)
-    errors = rng.standard_normal(len(ranges), np.float32) * np.float32(metres)
-    return scan._replace(xyz=scan.xyz * (1 + errors / ranges)[:, None])
-
-
-def stood(shape: np.ndarray, spot: np.ndarray, heading: float) -> np.ndarray:
-    shape = things.moved(shape, spot[:2], heading)
-    shape[:, 2] += spot[2]
-    return shape
-
-
-def roughen(beams: Beams, hits: np.ndarray, rng: np.random.Generator) -> None:
-    """A simulated surface is too clean."""
-    beams.ranges[hits] += rng.normal(0, rng.uniform(0.01, 0.04), len(hits))
-    beams.ranges[hits[rng.random(len(hits)) < LOST_RETURNS * rng.random() ** 2]] = np.inf
-
-
-def _mixed(first: Scene, second: Scene, rng: np.random.Generator) -> Scene:
-    """The second takes the first one's place in a sector, and wherever the first saw nothing."""
-    sectors = [((np.arctan2(*one.scan.xyz[:, :2].T) + np.pi) * 10).astype(int) for one in (first, second)]
-    first_has, second_has = (np.bincount(one, minlength=63) > 0 for one in sectors)
-    swapped = second_has & (~first_has | np.roll(np.arange(63) < rng.integers(10, 32), rng.integers(63)))
-    added = second.scan.where(swapped[sectors[1]])
-    added.xyz[:, 2] += second.height - first.height
-    return first._replace(scan=first.scan.where(~swapped[sectors[0]]).joined(added))
-
-
-def _turn(angle: float) -> np.ndarray:
-    return Rotation.from_euler("z", angle).as_matrix().astype(np.float32)
-
-
-def _bent(xyz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Into gentle hills, so that a street isn't known by its lie."""
-    waves = rng.normal(0, 2 * np.pi / rng.uniform(*HILL_LENGTHS_M), (2, 2)).astype(np.float32)
-    phases = rng.uniform(0, 2 * np.pi, (2, 1)).astype(np.float32)
-    heights = rng.uniform(0, HILL_SLOPE, 2) / np.linalg.norm(waves, axis=1).clip(0.05)
-    bent = xyz.copy()
-    bent[:, 2] += heights.astype(np.float32) @ (np.sin(waves @ xyz[:, :2].T + phases) - np.sin(phases))
-    return bent
-
-
-def _decoys(scene: Scene, labels: list[int], seed: int) -> list[Returns]:
-    rng = np.random.default_rng(seed)
-    low = scene.scan.where(scene.scan.xyz[:, 2] + scene.height < 2.5)
-    pieces = []
-    for label in labels:
-        own = low.where(low.truth == label)
-        for centre in rng.choice(own.xyz, DECOYS_A_SCAN // len(labels)) if len(own.xyz) else ():
-            piece = own.where(np.abs(own.xyz[:, :2] - centre[:2]).max(1) < rng.uniform(0.15, 0.6))
-            piece = piece.where(piece.xyz[:, 2] < piece.xyz[:, 2].min() + rng.uniform(0.8, 2.2))
-            if len(piece.xyz) >= OBJECT_POINTS and np.ptp(piece.xyz[:, 2]) > 0.5:
-                pieces.append(piece)
-    return pieces
-
-
-def _cut_out(scan: Returns, label: int) -> list[Returns]:
-    own = scan.where(scan.truth == label)
-    groups = [own.take(members) for members in cluster(own.xyz, OBJECT_GAP_M)]
-    return [
-        one for one in groups if len(one.xyz) >= OBJECT_POINTS and np.ptp(one.xyz[:, :2], axis=0).max() < OBJECT_SIZE_M
-    ]

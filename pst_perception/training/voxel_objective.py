@@ -67,13 +67,13 @@ class VoxelObjective(Objective):
         held_out = scans.hold_out(store, recipe.validation_drives)
         objective, history = run.fit(lambda: cls(recipe, info, store, held_out, props), recipe, "fit")
         record = {"epochs": history, "validation": objective.validate()}
-        info = objective.calibrated()
+        calibrated = objective.calibrated()
         if held_out and recipe.refit_epochs:
-            PointModel("validated", info, objective.network).save(run.folder / VALIDATED)
+            PointModel("validated", calibrated, objective.network).save(run.folder / VALIDATED)
             objective, record["refit_epochs"] = run.refit(
                 objective, lambda: cls(recipe, info, store, [], props), recipe, recipe.refit_epochs
             )
-        return Trained(PointModel("trained", info, objective.network), record)
+        return Trained(PointModel("trained", calibrated, objective.network), record)
 
     def draw(self) -> Batch:
         rng = np.random.default_rng(int(torch.randint(1 << 62, ())))

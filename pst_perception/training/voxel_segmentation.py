@@ -24,6 +24,7 @@ from pst_perception.training.store import FrameStore, Item
 from pst_perception.training.voxel_objective import Example, Props, VoxelObjective
 
 BODIES = 1500
+TEMPERATURES = np.geomspace(0.7, 4, 20).round(2).tolist()
 COUNTED_SCENES = 12  # For the classes' shares
 RAREST_SHARE = 0.01  # A rarer class weighs no more.
 
@@ -92,9 +93,8 @@ class VoxelSegmentationObjective(VoxelObjective):
         if not self.held_out:
             return self.info
         logits, labels = self._run_held_out()
-        candidates = torch.logspace(-0.3, 0.7, 41).tolist()
-        best = min(candidates, key=lambda value: float(cross_entropy(logits / value, labels)))
-        return self.info.model_copy(update={"temperature": round(best, 3)})
+        best = min(TEMPERATURES, key=lambda value: float(cross_entropy(logits / value, labels)))
+        return self.info.model_copy(update={"temperature": best})
 
     def _run_held_out(self) -> tuple[Tensor, Tensor]:
         rng = np.random.default_rng(0)

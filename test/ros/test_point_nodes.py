@@ -32,7 +32,7 @@ def test_segmentation_live_equals_replay_and_is_computed_only_when_wanted(start)
     client.node.destroy_subscription(next(one for one in client.node.subscriptions if one.topic_name == "/pst/people"))
     poses, clouds = client.node.create_publisher(TFMessage, "/tf", 10), client.connect(PointCloud2, "/points")
     for number, ((cloud, pose), step) in enumerate(
-        zip(drive(), feed(drive(), open_stream(model("lidar-seg"))), strict=True)
+        zip(drive(), [None, *feed(drive()[1:], open_stream(model("lidar-seg")))], strict=True)
     ):
         clouds.publish(serialised(cloud))
         poses.publish(wire.encode(messages.transform("odom", cloud.frame_id, cloud.stamp, pose)))

@@ -24,7 +24,8 @@ augmentation:
    interiors: 0.1}
 validation_drives: []
 optimizer: muon
-epochs: 12
+epochs: 7
+refit_epochs: 8
 epoch_steps: 250
 batch: 4
 learning_rate: 0.005

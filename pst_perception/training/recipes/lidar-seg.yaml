@@ -33,13 +33,14 @@ augmentation:
   paste: [pole, vehicle, person]
   fewer_beams: 0.5
   other_mounts: 0.5
+  kerbs: 0.35
   people: 12
   interiors: 0.15
 validation_drives: []
 class_balance: 0.1
 optimizer: muon
-epochs: 14
-refit_epochs: 24
+epochs: 12
+refit_epochs: 30
 epoch_steps: 250
 batch: 4
 learning_rate: 0.004

@@ -1,0 +1,30 @@
+"""Averaging a place's class probabilities over the scans that have seen it."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from pst_perception import ops
+
+KEPT_SHARE = 0.9  # Of the weight of all earlier scans, at each new one
+SAME_PLACE_M = 0.6  # That weight falls off over this distance from the nearest earlier sample.
+
+
+class Beliefs(NamedTuple):
+    places: Tensor  # (N, 3)
+    probabilities: Tensor  # (N, classes)
+    weights: Tensor  # (N, 1): how many scans they amount to
+
+    @classmethod
+    def of_one_scan(cls, places: Tensor, probabilities: Tensor) -> "Beliefs":
+        return cls(places, probabilities, torch.ones_like(places[:, :1]))
+
+    def joined(self, earlier: "Beliefs", motion: Tensor) -> "Beliefs":
+        """`motion` (4, 4) carries the earlier places into these axes."""
+        carried = (earlier.places[:, None] * motion[:3, :3]).sum(2) + motion[:3, 3]
+        nearest, squared = (part[0, :, 0] for part in ops.nearest_three(carried[None], self.places[None]))
+        kept = KEPT_SHARE * earlier.weights[nearest] * (1 - squared[:, None] / SAME_PLACE_M**2).clamp(min=0)
+        weights = self.weights + kept
+        probabilities = (self.weights * self.probabilities + kept * earlier.probabilities[nearest]) / weights
+        return Beliefs(self.places, probabilities, weights)
