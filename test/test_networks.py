@@ -146,7 +146,10 @@ def test_streaming_equals_the_batch_network(device, padded, mode, batch):
 @pytest.mark.parametrize("batch", [1, 7])
 def test_streaming_equals_the_batch_network_in_the_shipped_layout(device, batch):
     torch.manual_seed(0)
-    network, frames = PstActionNet(load_recipe("action-small").model.network, 5).eval().to(device), torch.rand(28, 128, 3)
+    network, frames = (
+        PstActionNet(load_recipe("action-small").model.network, 5).eval().to(device),
+        torch.rand(28, 128, 3),
+    )
     cache, chunks = TubeCache(network, 23, cache_slots=1), torch.arange(28).split(batch)
     streamed = torch.cat([cache.push(frames[times], [0] * len(times)) for times in chunks])
     expected = network.embed(frames[torch.arange(28).unfold(0, 23, 1)].to(device)).cpu()

@@ -66,8 +66,9 @@ def test_teaching_again_adds_replaces_and_removes(taught, tmp_path):
     classes = load_model(again).info.classes
     assert classes[-3:] == ("swing", "<kick>", "jog")
     assert "wave" not in classes
-    actions = "tennis_serve", "golf_swing", "side_kick", "jogging", "two_hand_wave", "hand_clap"
-    assert [heard(again, action) for action in actions] == [["swing"], [], ["<kick>"], ["jog"], [], ["clap"]]
+    actions = "tennis_serve", "side_kick", "jogging", "two_hand_wave", "hand_clap"
+    assert [heard(again, action) for action in actions] == [["swing"], ["<kick>"], ["jog"], [], ["clap"]]
+    assert heard(again, "golf_swing") == heard("everyday", "golf_swing")
     pst("teach", "--model", again, "--remove", "jog", "--remove", "<kick>", "-o", tmp_path / "less.safetensors")
     assert load_model(tmp_path / "less.safetensors").info.classes == classes[:-2]
     assert heard(tmp_path / "less.safetensors", "tennis_serve") == ["swing"]

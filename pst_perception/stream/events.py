@@ -140,7 +140,7 @@ class EventDetector:
         first, last = stretch[0], stretch[-1]
         needed = TRAILING_SHARE * self.longest if self.announced else 0 if cut_short else SHORTEST
         scores = self._mean_scores(stretch)
-        label = self.classes[scores.argmax()]
+        label = self.classes[int(scores.argmax())]
         least = 1 - FALL_DOUBT * (1 - threshold) if label == FALL else threshold
         if last.stamp - first.stamp < needed or scores.max() < least or label == self.announced:
             return []

@@ -136,7 +136,7 @@ class Scenes:
         labels[nyu.PERSON] = self.labels.get("person", STORED_NO_LABEL)
         parts = []
         for number in range(ROOM_VIEWS):
-            view = self.rooms[rng.integers(len(self.rooms))]
+            view = self.rooms[int(rng.integers(len(self.rooms)))]
             xyz = (view.points.reshape(-1, 3) - [rng.uniform(-1, 1), 0, height]).astype(np.float32)
             part = Returns(xyz @ about_z(2 * np.pi * number / ROOM_VIEWS), labels[view.labels.ravel()])
             parts.append(part.where(xyz[:, 0] > NEAREST_M))
