@@ -32,10 +32,19 @@ def _executable(module: str, *arguments: str) -> Callable[[], None]:
             sys.exit(f"error: {error}")
         except KeyboardInterrupt:
             sys.exit(130)
+        except SystemError as error:
+            if not _is_interrupt(error):
+                raise
+            sys.exit(130)
         finally:
             signal.signal(signal.SIGINT, signal.SIG_IGN)  # A Ctrl-C from here on would only print a traceback.
 
     return run
+
+
+def _is_interrupt(error: BaseException | None) -> bool:
+    """Numba wraps an interrupt that comes while a kernel returns."""
+    return error is not None and (isinstance(error, KeyboardInterrupt) or _is_interrupt(error.__cause__))
 
 
 def _install_advice() -> str:

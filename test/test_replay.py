@@ -148,7 +148,9 @@ def test_recorded_results_are_not_taken_for_the_sensor(tmp_path):
         results.sensor_topic()
 
 
-def test_training_refuses_two_sensors_on_a_topic(tmp_path):
-    clouds = [replace(cloud, frame_id=f"lidar_{number}") for number, (cloud, _) in enumerate(drive()[:2])]
+@pytest.mark.parametrize("recipe", ["lidar-seg", "lidar-seg-window"])
+def test_training_refuses_two_sensors_on_a_topic(tmp_path, recipe):
+    clouds = [replace(cloud, frame_id=f"lidar_{number % 2}") for number, (cloud, _) in enumerate(drive())]
+    changes = {"classes": CLASSES, "epochs": 1, "refit_epochs": 0, "epoch_steps": 1}
     with pytest.raises(PstError, match="each sensor on its own topic"):
-        train("lidar-seg-window", [cloud_bag(tmp_path / "bag", clouds)], tmp_path / "run", changes={"classes": CLASSES})
+        train(recipe, [cloud_bag(tmp_path / "bag", clouds)], tmp_path / "run", changes=changes)

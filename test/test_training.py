@@ -268,7 +268,7 @@ def test_labels_that_cannot_teach_are_explained(recordings, tmp_path):
         pst(*arguments, "--labels", recordings / "1.csv")
     with pytest.raises(PstError, match="line 2: no person is followed"):
         pst(*arguments, "--labels", recordings / "1.csv", "-p", "min_height:=2.0")
-    with pytest.raises(PstError, match=r"line 2: .* lies in 0 of the bags"):
+    with pytest.raises(PstError, match=r"line 2: .* Give --labels once for each bag"):
         pst(*arguments, "--labels", recordings / "1.csv", "--data", recordings / "bag2")
 
 

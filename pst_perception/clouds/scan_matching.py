@@ -3,25 +3,32 @@
 import numpy as np
 import small_gicp
 
+from pst_perception.clouds.ground_profile import GROUND_M
+from pst_perception.clouds.voxel_scan import VoxelScan
 from pst_perception.clouds.voxels import voxelize
 
-CELLS_A_RANGE, CELL_LIMITS_M = 12, (0.2, 1.2)  # A cell is this share of the median range, so a room gets small ones.
-FARTHEST_RANGES = 3  # Times the median. Farther cells are many, and hold few points.
+CELLS_A_RANGE, CELL_LIMITS_M = 19, (0.2, 0.8)  # A cell is this share of the median range, so a room gets small ones.
+GROUND_CELLS = 4.5  # The ground's are so much wider. Its rings move with the sensor, and would hold the match back.
+FARTHEST_RANGES = 2  # Times the median. Farther cells are many, and hold few points.
 NEIGHBOURS = 6
 CONVERGED_M = 0.005
 FIRST_REACH_M = 5.0  # How far a match is sought when no earlier motion gives a guess
-REACH_CELLS = 1.2  # And otherwise
+REACH_CELLS = 1.8  # And otherwise
 MIN_MATCHED_SHARE = 0.4
 
 
 class MatchedScan:
     """A levelled scan, ready to be matched with the one before it and the one after."""
 
-    def __init__(self, points: np.ndarray) -> None:
-        typical_range = np.median(np.linalg.norm(points[:: len(points) // 500 + 1], axis=1))
+    def __init__(self, scan: VoxelScan) -> None:
+        squared_ranges = np.einsum("ij,ij->i", scan.centres, scan.centres)
+        typical_range = np.sqrt(np.median(squared_ranges[:: len(squared_ranges) // 500 + 1]))
         self.cell = float(np.clip(typical_range / CELLS_A_RANGE, *CELL_LIMITS_M))
-        cells = voxelize(points, self.cell)[0].astype(float)
-        self.points = cells[np.einsum("ij,ij->i", cells, cells) < (FARTHEST_RANGES * typical_range + self.cell) ** 2]
+        near = squared_ranges < (FARTHEST_RANGES * typical_range + self.cell) ** 2
+        is_ground = scan.heights < GROUND_M
+        things = voxelize(scan.centres.compress(near & ~is_ground, 0), self.cell)[0]
+        ground = voxelize(scan.centres.compress(near & is_ground, 0), GROUND_CELLS * self.cell)[0]
+        self.points = np.concatenate([things, ground], dtype=float)
         self.cloud = small_gicp.PointCloud(self.points)
         self.tree = small_gicp.KdTree(self.cloud)
         small_gicp.estimate_covariances(self.cloud, self.tree, NEIGHBOURS)

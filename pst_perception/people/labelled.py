@@ -7,7 +7,7 @@ import numpy as np
 from pst_perception.clouds.clusters import cluster
 from pst_perception.people.finder import longest_extent
 from pst_perception.people.person import Normaliser, Person
-from pst_perception.people.tracker import Sighting, Tracker
+from pst_perception.people.tracker import LIDAR, Sighting, Tracker
 
 GAP_M = 0.3
 MIN_POINTS = 6
@@ -17,7 +17,7 @@ CORE_QUANTILE = 0.75  # Of its points' confidences, which is a person's. Those a
 
 class LabelledPeople:
     def __init__(self, ids: Iterator[int]) -> None:
-        self.tracker = Tracker(ids)
+        self.tracker = Tracker(ids, LIDAR)
 
     def find(
         self, points: np.ndarray, scores: np.ndarray, upright: np.ndarray, pose: np.ndarray, time: float

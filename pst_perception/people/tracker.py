@@ -10,17 +10,23 @@ from scipy.optimize import linear_sum_assignment
 CENTRE_ERROR_M = 0.1  # Of a detection, along each axis
 ACCELERATION = 2.0  # Its spectral density, in m²/s³: people turn and stop within a second.
 START_SPEED = 1.0  # The standard deviation of a new track's, in m/s
-GATE_M, GATE_GROWTH = (
-    0.65,
-    0.6,
-)  # How far from its expected place a track is looked for, and more m/s while it is hidden
+GATE_M = 0.65  # How far from its expected place a track is looked for,
+GATE_GROWTH = 0.6  # and so many m/s more while it is hidden
 OCCLUSION_S = 1.5  # A track ends when it hasn't been seen for so long,
 FLICKER_S = 0.2  # or for so long, if it has no id yet.
 MIN_CONFIDENCE = 0.4  # Of a detection that can continue a track
-# A detection adds its confidence to its track's evidence, less one of these: before the track has an id, and after.
-STARTING_CONFIDENCE = 0.8
-KEEPING_CONFIDENCE = 0.7
 CONFIRMING, MOST_EVIDENCE = 0.03, 2.0  # A track gets its id from the first. It ends below zero.
+
+
+class Neutral(NamedTuple):
+    """A detection adds its confidence to its track's evidence, less one of these. Each detector has its own scale."""
+
+    starting: float  # Before the track has an id
+    keeping: float
+
+
+DEPTH_CAMERA = Neutral(starting=0.8, keeping=0.7)
+LIDAR = Neutral(starting=0.52, keeping=0.42)
 
 
 class Sighting(NamedTuple):
@@ -45,23 +51,24 @@ class Track:
         noise = ACCELERATION * np.array([[dt**3 / 3, dt**2 / 2], [dt**2 / 2, dt]])
         return self.position + dt * self.velocity, motion @ self.covariance @ motion.T + noise
 
-    def correct(self, sighting: Sighting, time: float) -> None:
+    def correct(self, sighting: Sighting, time: float, neutral: Neutral) -> None:
         expected, covariance = self.predict(time)
         gain = covariance[0] / (covariance[0, 0] + CENTRE_ERROR_M**2)
         self.position = expected + gain[0] * (sighting.centre - expected)
         self.velocity = self.velocity + gain[1] * (sighting.centre - expected)
         self.covariance = covariance - np.outer(gain, covariance[0])
         self.seen = time
-        neutral = STARTING_CONFIDENCE if self.number is None else KEEPING_CONFIDENCE
-        self.evidence = min(self.evidence + sighting.confidence - neutral, MOST_EVIDENCE)
+        gained = sighting.confidence - (neutral.starting if self.number is None else neutral.keeping)
+        self.evidence = min(self.evidence + gained, MOST_EVIDENCE)
 
     def is_over(self, time: float) -> bool:
         return self.evidence < 0 or time - self.seen > (FLICKER_S if self.number is None else OCCLUSION_S)
 
 
 class Tracker:
-    def __init__(self, ids: Iterator[int]) -> None:
+    def __init__(self, ids: Iterator[int], neutral: Neutral = DEPTH_CAMERA) -> None:
         self.ids = ids
+        self.neutral = neutral
         self.tracks: list[Track] = []
 
     @property
@@ -77,12 +84,13 @@ class Tracker:
         for confirmed in (True, False):
             rivals = [track for track in self.tracks if (track.number is not None) == confirmed]
             for track, i in _match(rivals, {i: sightings[i].centre for i in free}, time):
-                track.correct(sightings[i], time)
+                track.correct(sightings[i], time, self.neutral)
                 matches[track] = i
                 free.remove(i)
         for i in free:
-            if sightings[i].may_start and sightings[i].confidence > STARTING_CONFIDENCE:
-                self.tracks.append(Track(sightings[i].centre, time, sightings[i].confidence - STARTING_CONFIDENCE))
+            evidence = sightings[i].confidence - self.neutral.starting
+            if sightings[i].may_start and evidence > 0:
+                self.tracks.append(Track(sightings[i].centre, time, evidence))
                 matches[self.tracks[-1]] = i
         for track in matches:
             if track.number is None and track.evidence >= CONFIRMING:

@@ -105,7 +105,7 @@ def _save_animation(excerpt: Excerpt, path: Path, figure: Callable[..., Figure])
         view = None
         drawn = -np.inf
         for step in excerpt.steps():
-            if abs(excerpt.seconds(step) - drawn) > 0.8 * seconds:
+            if abs(excerpt.seconds(step) - drawn) > 2 / 3 * seconds:  # Then the next scan would be farther off.
                 drawn = excerpt.seconds(step)
                 view = view or TopView.of(_upright(step, step.xyz))
                 yield figure(step, title=f"{excerpt.seconds(step):.1f} s", view=view)

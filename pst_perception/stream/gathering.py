@@ -37,7 +37,7 @@ class Sweep:
 
     @cached_property
     def matched(self) -> MatchedScan:
-        return MatchedScan(self.voxels.centres)
+        return MatchedScan(self.voxels)
 
     def to_newest(self, reading: Reading) -> np.ndarray:
         return np.linalg.solve(self.newest.pose, reading.pose)

@@ -187,7 +187,7 @@ def _read(path: Path, identity: str) -> tuple[History, dict[str, torch.Tensor]]:
             elif (metadata.get("checkpoint_version"), metadata.get("run")) != (CHECKPOINT_VERSION, identity):
                 raise PstError(
                     f"{path} is from a run with another configuration, seed, data or number of processes. "
-                    "Resume with the same, or pass --force to start again."
+                    "Data files must have kept their times. Resume with the same, or pass --force to start again."
                 )
             return json.loads(metadata["history"]), {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
     except SafetensorError as error:

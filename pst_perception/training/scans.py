@@ -97,21 +97,26 @@ def _prepare(
         else:
             name = source[0].path.stem
             steps = replay(*source, stream)
-        yield from items(steps, name, info)
+        yield from items(_of_one_sensor(steps), name, info)
         if refused := stream.health.counts["refused"]:
             raise PstError(f"{name} has {refused} clouds that can't be used: {stream.health.last_refusal}")
+
+
+def _of_one_sensor(steps: Iterable[ReadingStep]) -> Iterator[ReadingStep]:
+    frame_id = None
+    for step in steps:
+        if not step.fresh and step.reading.frame.frame_id != frame_id:
+            raise PstError("the topic has clouds of several frame_ids. To train, record each sensor on its own topic.")
+        frame_id = step.reading.frame.frame_id
+        yield step
 
 
 def sampled_items(steps: Iterable[ReadingStep], name: str, info: PointInfo, truth: Truth) -> Iterator[Item]:
     """A point's row is x, y and z about the sensor in the fixed frame's axes, the model's fields, and the truth."""
     poses: list[np.ndarray] = []  # Since the last fresh start
-    frame_id = None
     for reading, fresh in steps:
         if fresh:
             poses = []
-            frame_id = reading.frame.frame_id
-        elif reading.frame.frame_id != frame_id:
-            raise PstError("the topic has clouds of several frame_ids. To train, record each sensor on its own topic.")
         order = sample_order(len(reading.points), SPARE * info.points, len(poses))
         columns = (
             reading.points[order] @ reading.pose[:3, :3].T,

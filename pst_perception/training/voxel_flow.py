@@ -11,12 +11,12 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from pst_perception.clouds.changes import Things, network_inputs
 from pst_perception.clouds.cloud import FLOW
 from pst_perception.clouds.registration import own_flow
-from pst_perception.clouds.scan_matching import MatchedScan
 from pst_perception.clouds.voxel_scan import VoxelScan
 from pst_perception.evaluation.tables import Figures
 from pst_perception.sim.passers_by import walkers
-from pst_perception.stream.intake import Reading
+from pst_perception.stream.gathering import Sweep
 from pst_perception.stream.reading import ReadingStep
+from pst_perception.stream.sensor_motion import SensorMotion
 from pst_perception.stream.specs import PointInfo
 from pst_perception.training.flow_scenes import Pair, Pairs
 from pst_perception.training.recipe import PointRecipe
@@ -45,20 +45,22 @@ class VoxelFlowObjective(VoxelObjective):
     @staticmethod
     def items(steps: Iterable[ReadingStep], name: str, info: PointInfo) -> Iterator[Item]:
         """A point's row is x, y and z and its own motion, levelled and about the sensor, and its instance."""
-        earlier: tuple[Reading, np.ndarray] | None = None
+        earlier: tuple[Sweep, np.ndarray] | None = None
+        sensor_motion = SensorMotion()
         for reading, fresh in steps:
             cloud = reading.cloud
-            level = reading.level()
+            sweep = Sweep([reading])
+            level = sweep.voxels.level
             rotation = np.eye(4)
             rotation[:3, :3] = level[:3, :3]
             flow = np.stack([cloud.field(field)[reading.kept] for field in FLOW], 1)
             facts = {"drive": name, "height": level[2, 3], "has_truth": False}
-            if earlier and not fresh and (motion := _sensor_motion(earlier[0], reading)) is not None:
+            if earlier and not fresh and (motion := sensor_motion.between(earlier[0], sweep)) is not None:
                 flow = own_flow(reading.points, flow, motion)
                 facts["has_truth"] = bool(np.isfinite(flow).any())
                 facts["from_before"] = (rotation @ np.linalg.solve(motion, earlier[1].T)).tolist()
             instances = cloud.field("instance")[reading.kept] if "instance" in cloud.names else np.zeros(len(flow))
-            earlier = reading, rotation
+            earlier = sweep, rotation
             yield facts, np.column_stack([reading.points @ level[:3, :3].T, flow @ level[:3, :3].T, instances])[:, None]
 
     def example(self, rng: np.random.Generator) -> Example:
@@ -103,9 +105,3 @@ class VoxelFlowObjective(VoxelObjective):
             "moving_error": float(errors[moving].sum() / moving.sum().clamp(min=1)),
             "moving_zero_flow_error": float(lengths[moving].sum() / moving.sum().clamp(min=1)),
         }
-
-
-def _sensor_motion(before: Reading, now: Reading) -> np.ndarray | None:
-    if now.frame.pose is not None:
-        return np.linalg.solve(before.pose, now.pose)
-    return MatchedScan(now.points).pose_in(MatchedScan(before.points), None)

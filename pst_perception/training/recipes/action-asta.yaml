@@ -19,6 +19,9 @@ augmentation:
 validation_subjects: [2]
 simulated_takes: 12
 simulated_share: 0.12
+room_takes: 1
+everyday_takes: 600
+everyday_share: 0.2
 epochs: 12
 refit_epochs: 20
 epoch_steps: 250
