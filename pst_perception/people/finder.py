@@ -85,7 +85,7 @@ class WholeCloud:
         self.normaliser = self.normaliser or Normaliser(next(self.ids))
         centre = pose[:3, :3] @ points.mean(0) + pose[:3, 3]
         self.track = self.track or Track(centre, time, 0.0)
-        self.track.correct(Sighting(centre, 1.0, True), time)
+        self.track.correct(centre, time)
         return [self.normaliser.normalise(points, pose, self.level, 1.0, self.track.velocity)]
 
 

@@ -51,15 +51,13 @@ class Track:
         noise = ACCELERATION * np.array([[dt**3 / 3, dt**2 / 2], [dt**2 / 2, dt]])
         return self.position + dt * self.velocity, motion @ self.covariance @ motion.T + noise
 
-    def correct(self, sighting: Sighting, time: float, neutral: Neutral) -> None:
+    def correct(self, centre: np.ndarray, time: float) -> None:
         expected, covariance = self.predict(time)
         gain = covariance[0] / (covariance[0, 0] + CENTRE_ERROR_M**2)
-        self.position = expected + gain[0] * (sighting.centre - expected)
-        self.velocity = self.velocity + gain[1] * (sighting.centre - expected)
+        self.position = expected + gain[0] * (centre - expected)
+        self.velocity = self.velocity + gain[1] * (centre - expected)
         self.covariance = covariance - np.outer(gain, covariance[0])
         self.seen = time
-        gained = sighting.confidence - (neutral.starting if self.number is None else neutral.keeping)
-        self.evidence = min(self.evidence + gained, MOST_EVIDENCE)
 
     def is_over(self, time: float) -> bool:
         return self.evidence < 0 or time - self.seen > (FLICKER_S if self.number is None else OCCLUSION_S)
@@ -84,7 +82,9 @@ class Tracker:
         for confirmed in (True, False):
             rivals = [track for track in self.tracks if (track.number is not None) == confirmed]
             for track, i in _match(rivals, {i: sightings[i].centre for i in free}, time):
-                track.correct(sightings[i], time, self.neutral)
+                track.correct(sightings[i].centre, time)
+                neutral = self.neutral.keeping if confirmed else self.neutral.starting
+                track.evidence = min(track.evidence + sightings[i].confidence - neutral, MOST_EVIDENCE)
                 matches[track] = i
                 free.remove(i)
         for i in free:

@@ -105,7 +105,8 @@ def test_results_markers_and_the_documented_subscriber(start):
     box, text, points, heading = client.heard["markers"][-1].markers
     assert (box.type, text.type, text.text) == (Marker.CUBE, Marker.TEXT_VIEW_FACING, "1:idle")
     assert len(points.points) > 100
-    assert heading.action == Marker.DELETE
+    tail, tip = heading.points
+    assert tip.z < tail.z - 0.3  # They face the camera.
     assert text.pose.position.y < box.pose.position.y - 0.8  # Up is -y in optical axes.
     figures = client.status()[1]
     assert figures["used"] == figures["received"] == str(len(cut_out()))
