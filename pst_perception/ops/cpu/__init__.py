@@ -6,7 +6,7 @@ import torch
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from pst_perception.ops.cpu import aggregation, interpolation, sampling, tree
+from pst_perception.ops.cpu import aggregation, interpolation, nearest, sampling, tree
 from pst_perception.ops.cpu.simd import LANES
 
 
@@ -21,9 +21,9 @@ def _arrays(*tensors: Tensor) -> list[np.ndarray]:
     return [tensor.detach().numpy() for tensor in tensors]
 
 
-def _with_keys(points: Tensor) -> tuple[np.ndarray, np.ndarray]:
-    (array,) = _arrays(points)
-    return array, np.sort(tree.morton_keys(array))
+def _with_keys(points: Tensor, spanning: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    arrays = _arrays(points, spanning)
+    return arrays[0], np.sort(tree.morton_keys(*arrays))
 
 
 def _in_lanes(tensor: Tensor | None, rank: int, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -35,7 +35,7 @@ def _in_lanes(tensor: Tensor | None, rank: int, dtype: torch.dtype = torch.float
 
 
 def farthest_points(points: Tensor, count: int) -> Tensor:
-    return torch.from_numpy(sampling.farthest_points(*_with_keys(points), count))
+    return torch.from_numpy(sampling.farthest_points(*_with_keys(points, points), count))
 
 
 def ball_query(points: Tensor, anchors: Tensor, tubes: Tensor, radius: float, k: int) -> Tensor:
@@ -51,7 +51,7 @@ def nearest_three(points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
     indices = torch.empty_like(queries, dtype=torch.int32)
     squared = torch.empty_like(queries)
     parts = -(-numba.get_num_threads() // max(len(points), 1))
-    sampling.nearest_three(*_with_keys(points), *_arrays(queries, indices, squared), parts)
+    nearest.nearest_three(*_with_keys(points, points), *_with_keys(queries, points), *_arrays(indices, squared), parts)
     return indices, squared
 
 

@@ -1,4 +1,4 @@
-"""Farthest point sampling and neighbour searches in Numba.
+"""Farthest point sampling and ball queries in Numba.
 
 Distances get no fast-math: they must round as the twin's do. A `hits` integer has a bit for each lane.
 """
@@ -10,7 +10,7 @@ from numba import njit, prange
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import ndarray
 
-from pst_perception.ops.cpu.simd import LANES, at_most, if_greater, largest, load, smallest, splat, store
+from pst_perception.ops.cpu.simd import LANES, at_most, if_greater, largest, load, splat, store
 from pst_perception.ops.cpu.tree import Tree, build, to_boxes, to_points
 
 RUN = 1024  # Anchors that a thread takes at a time
@@ -82,7 +82,9 @@ def _sample(points: ndarray, tree: Tree, chosen: ndarray) -> None:
 @njit(cache=True, nogil=True, inline="always")
 def _planar(points: ndarray) -> ndarray:
     planar = np.full((3, -(-len(points) // LANES) * LANES), np.inf, np.float32)
-    planar[:, : len(points)] = points.T
+    for i in range(len(points)):
+        for axis in range(3):
+            planar[axis, i] = points[i, axis]
     return planar
 
 
@@ -148,71 +150,3 @@ def _balls_at(
     for a in range(len(anchors)):
         if anchor_times[a] == time:
             _fill(planar, limits, anchors[a], out[a])
-
-
-@njit(cache=True, nogil=True, parallel=True)
-def nearest_three(
-    points: ndarray, sorted_keys: ndarray, queries: ndarray, indices: ndarray, squared: ndarray, parts: int
-) -> None:
-    """Each cloud's queries are split into so many jobs."""
-    size = -(-queries.shape[1] // parts)
-    for job in prange(len(points) * parts):
-        f = job // parts
-        start = job % parts * size
-        part = slice(start, start + size)
-        _search(build(points[f], sorted_keys[f]), queries[f][part], indices[f][part], squared[f][part])
-
-
-@njit(cache=True, nogil=True)
-def _search(tree: Tree, queries: ndarray, indices: ndarray, squared: ndarray) -> None:
-    """The nearest box goes first, on each level. A candidate is its distance's bits, then its index."""
-    order, planar, leaves, branches = tree
-    of_branch = np.empty(branches.shape[1], np.float32)
-    of_leaf = np.empty(LANES, np.float32)
-    of_point = np.empty(LANES, np.float32)
-    infinity = np.float32(np.inf)
-    bits = of_point.view(np.int32)
-    best = np.empty(3, np.int64)
-    best_indices = best.view(np.int32)[::2]
-    best_distances = best.view(np.float32)[1::2]
-    for q in range(len(queries)):
-        x, y, z = _vectors(queries[q])
-        best[0] = best[1] = best[2] = 0x7F800000 << 32
-        bound = np.float32(3e38)
-        for top in range(0, len(of_branch), LANES):
-            store(of_branch, top, to_boxes(branches, top, x, y, z))
-        branch = _closest(of_branch, bound)
-        while branch >= 0:
-            of_branch[branch] = infinity
-            store(of_leaf, 0, to_boxes(leaves, branch * LANES, x, y, z))
-            leaf = _closest(of_leaf, bound)
-            while leaf >= 0:
-                of_leaf[leaf] = infinity
-                start = (branch * LANES + leaf) * LANES
-                distances = to_points(planar, start, x, y, z)
-                store(of_point, 0, distances)
-                hits = at_most(distances, splat(bound))
-                while hits:
-                    lane, hits = _next(hits, 0)
-                    key = np.int64(bits[lane]) << 32 | order[start + lane]
-                    for place in range(3):
-                        best[place], key = min(best[place], key), max(best[place], key)
-                bound = min(bound, best_distances[2])
-                leaf = _closest(of_leaf, bound)
-            branch = _closest(of_branch, bound)
-        for place in range(3):
-            indices[q, place] = best_indices[place]
-            squared[q, place] = best_distances[place]
-
-
-@njit(cache=True, nogil=True)
-def _closest(distances: ndarray, bound: float) -> int:
-    """Where the least of `distances` is, or -1 if that is past `bound`."""
-    least = bound
-    where = -1
-    for start in range(0, len(distances), LANES):
-        values = load(distances, start)
-        if at_most(values, splat(least)):
-            least = smallest(values)
-            where = _next(at_most(values, splat(least)), start)[0]
-    return where

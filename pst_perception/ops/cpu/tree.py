@@ -22,16 +22,21 @@ class Tree(NamedTuple):
 
 
 @njit(cache=True, nogil=True)
-def morton_keys(points: ndarray) -> ndarray:
-    """For (F, N, 3): keys that sort along the curve, with the point's number in the low 32 bits."""
+def morton_keys(points: ndarray, spanning: ndarray) -> ndarray:
+    """For (F, N, 3): keys that sort along the curve, with the point's number in the low 32 bits.
+
+    Each frame's curve fills the cube around that frame of `spanning`.
+    """
     keys = np.empty(points.shape[:2], np.int64)
     for f, frame in enumerate(points):
-        low = frame.min()
-        scale = 1023 / max(frame.max() - low, 1e-20)
+        low, high = np.float32(np.inf), np.float32(-np.inf)
+        for value in spanning[f].flat:
+            low, high = min(low, value), max(high, value)
+        scale = 1023 / max(high - low, 1e-20)
         for i in range(len(frame)):
             key = 0
             for axis in range(3):
-                cell = int((frame[i, axis] - low) * scale) & 1023
+                cell = int(min(max((frame[i, axis] - low) * scale, 0), 1023)) & 1023
                 cell = (cell | cell << 16) & 0x030000FF
                 cell = (cell | cell << 8) & 0x0300F00F
                 cell = (cell | cell << 4) & 0x030C30C3
@@ -72,16 +77,27 @@ def to_points(planar: ndarray, start: int, x: Any, y: Any, z: Any) -> Any:
     return dx * dx + dy * dy + dz * dz
 
 
-@njit(cache=True, nogil=True, inline="always")
-def _gap(boxes: ndarray, start: int, value: Any) -> Any:
-    below = load(boxes, start) - value
-    above = value - load(boxes, 3 * boxes.shape[1] + start)
+@njit(cache=True, nogil=True)
+def _squared_gap(low: Any, high: Any, value: Any) -> Any:
+    below = low - value
+    above = value - high
     gap = if_greater(below, above, below, above)
-    return if_greater(gap, splat(0), gap, splat(0))
+    gap = if_greater(gap, splat(0), gap, splat(0))
+    return gap * gap
 
 
-@njit(cache=True, nogil=True, inline="always")
+@njit(cache=True, nogil=True)
 def to_boxes(boxes: ndarray, start: int, x: Any, y: Any, z: Any) -> Any:
+    """From one place to LANES boxes."""
     n = boxes.shape[1]
-    dx, dy, dz = _gap(boxes, start, x), _gap(boxes, n + start, y), _gap(boxes, 2 * n + start, z)
-    return dx * dx + dy * dy + dz * dz
+    along_x = _squared_gap(load(boxes, start), load(boxes, 3 * n + start), x)
+    along_y = _squared_gap(load(boxes, n + start), load(boxes, 4 * n + start), y)
+    return along_x + along_y + _squared_gap(load(boxes, 2 * n + start), load(boxes, 5 * n + start), z)
+
+
+@njit(cache=True, nogil=True)
+def to_box(boxes: ndarray, box: int, x: Any, y: Any, z: Any) -> Any:
+    """From LANES places to one box."""
+    along_x = _squared_gap(splat(boxes[0, box]), splat(boxes[3, box]), x)
+    along_y = _squared_gap(splat(boxes[1, box]), splat(boxes[4, box]), y)
+    return along_x + along_y + _squared_gap(splat(boxes[2, box]), splat(boxes[5, box]), z)
