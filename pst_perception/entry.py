@@ -1,5 +1,6 @@
 """The executables. This file needs only the standard library, so it can say what else is missing."""
 
+import ctypes
 import signal
 import sys
 from collections.abc import Callable
@@ -9,10 +10,12 @@ from types import FrameType
 from pst_perception.errors import PstError, one_line, pip_command
 
 ROS_MODULES = ("rclpy", "ament_index_python", "rcl_interfaces", "pst_perception.msg")
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # Of malloc.h
 
 
 def _executable(module: str, *arguments: str) -> Callable[[], None]:
     def run() -> None:
+        _keep_freed_memory()
         try:
             import_module(module).main(*arguments)
         except ModuleNotFoundError as error:
@@ -40,6 +43,13 @@ def _executable(module: str, *arguments: str) -> Callable[[], None]:
             signal.signal(signal.SIGINT, signal.SIG_IGN)  # A Ctrl-C from here on would only print a traceback.
 
     return run
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each frame's arrays back to the kernel, and faulting them in again takes a sixth of a scan's time."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 128 << 20)
 
 
 def _is_interrupt(error: BaseException | None) -> bool:

@@ -79,7 +79,8 @@ def _best_planes(
             support = (on - beyond / 2) / scoring.shape[1]
             if support > supports[side] and sign * offset > -THICKNESS_M - BELOW_M:
                 supports[side] = support
-                planes[side] = sign * nx, sign * ny, sign * nz, sign * offset
+                for column, value in enumerate((nx, ny, nz, offset)):
+                    planes[side, column] = sign * value
     return planes, supports
 
 

@@ -33,12 +33,12 @@ def ground_profile(cells: np.ndarray, heights: np.ndarray, counts: np.ndarray, s
     The ground is followed outward in each sector. A kerb is a step in it, and what it can't climb is an obstacle.
     """
     lowest = np.full(SECTORS * RINGS, np.inf, np.float32)
-    highest = -lowest
+    highest = np.full(SECTORS * RINGS, -np.inf, np.float32)
     for i, cell in enumerate(cells):
         lowest[cell] = min(lowest[cell], heights[i])
         highest[cell] = max(highest[cell], heights[i] if heights[i] < 2 else -np.inf)
     squares = np.full(SECTORS * RINGS, USUAL_ROUGHNESS_M**2, np.float32)
-    freedoms = np.ones(SECTORS * RINGS, np.float32)
+    freedoms = np.full(SECTORS * RINGS, 1.0, np.float32)
     for i, cell in enumerate(cells):
         if heights[i] < lowest[cell] + GROUND_M:
             squares[cell] += scatters[i]
@@ -65,7 +65,8 @@ def ground_profile(cells: np.ndarray, heights: np.ndarray, counts: np.ndarray, s
             elif rise < np.inf:
                 cost = OBSTACLE_COST
                 obstacles += 1
-            profile[cell] = ground, cost, roughness, highest_step, costs / max(seen, 1), obstacles
+            for column, value in enumerate((ground, cost, roughness, highest_step, costs / max(seen, 1), obstacles)):
+                profile[cell, column] = value
     return profile
 
 

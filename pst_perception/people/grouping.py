@@ -44,7 +44,7 @@ def group(image: RangeImage, outputs: np.ndarray, mask: np.ndarray, upright: np.
     weights = probability * np.square(ranges * image.step) / (1 + np.square(spread / KERNEL_M))
 
     stride = len(votes) // MAX_VOTES + 1
-    centres, supports = _modes(votes[::stride].copy(), (weights[::stride] * stride).astype(np.float32))
+    centres, supports = _modes(votes[::stride], (weights[::stride] * stride).astype(np.float32))
     if not len(centres):
         return []
     misses = np.sqrt(np.square(votes.T[:, None] - centres.T[..., None]).sum(0))
@@ -77,39 +77,38 @@ def _wholes(centres: np.ndarray, supports: np.ndarray) -> np.ndarray:
     return np.where(owned.any(1), np.where(owned, distances, np.inf).argmin(1), np.arange(len(centres)))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
 def _modes(votes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The places (K, 3) where the votes (V, 3) are densest, and the weight (K,) that each gathers."""
-    xs, ys, zs = votes[:, 0].copy(), votes[:, 1].copy(), votes[:, 2].copy()
-    density = np.zeros(len(votes), np.float32)
-    for i in range(len(votes)):
+    density = _peak_densities(*votes.T.copy(), weights)
+    centres: list[np.ndarray] = []
+    supports = []
+    for peak in np.argsort(-density, kind="stable")[: np.count_nonzero(density >= MIN_SUPPORT_M2)]:
+        shares = weights * (np.square(votes - votes[peak]).sum(1) < 2 * KERNEL_M**2)
+        centre = shares @ votes / shares.sum()
+        if all(np.square(other - centre).sum() > APART_M**2 for other in centres):
+            centres.append(centre)
+            supports.append(shares.sum())
+    return np.array(centres), np.array(supports)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _peak_densities(xs: np.ndarray, ys: np.ndarray, zs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The density at each vote, or 0 if it lies on the slope of a denser place."""
+    density = np.empty_like(weights)
+    for i in range(len(xs)):
         total = np.float32(0)
-        for j in range(len(votes)):
+        for j in range(len(xs)):
             squared = (xs[j] - xs[i]) ** 2 + (ys[j] - ys[i]) ** 2 + (zs[j] - zs[i]) ** 2
             total += weights[j] * max(np.float32(1) - squared * np.float32(0.5 / KERNEL_M**2), np.float32(0))
         density[i] = total
-    on_slope = np.zeros(len(votes), np.bool_)  # Of a denser place
-    for i in range(len(votes)):
+    peaks = np.empty_like(weights)
+    for i in range(len(xs)):
         denser = 0
-        for j in range(len(votes)):
+        for j in range(len(xs)):
             squared = (xs[j] - xs[i]) ** 2 + (ys[j] - ys[i]) ** 2 + (zs[j] - zs[i]) ** 2
             denser += (squared < np.float32(SLOPE_M**2)) & (density[j] > density[i])
-        on_slope[i] = denser > 0
-    centres = np.zeros((len(votes), 3), np.float32)
-    supports = np.zeros(len(votes), np.float32)
-    count = 0
-    for i in np.argsort(-density):
-        if density[i] < MIN_SUPPORT_M2:
-            break
-        if on_slope[i]:
-            continue
-        shares = weights * ((xs - xs[i]) ** 2 + (ys - ys[i]) ** 2 + (zs - zs[i]) ** 2 < 2 * KERNEL_M**2)
-        centre = np.array([(shares * xs).sum(), (shares * ys).sum(), (shares * zs).sum()]) / shares.sum()
-        if np.all(((centres[:count] - centre) ** 2).sum(1) > APART_M**2):
-            centres[count] = centre
-            supports[count] = shares.sum()
-            count += 1
-    return centres[:count], supports[:count]
+        peaks[i] = 0 if denser else density[i]
+    return peaks
 
 
 @njit(cache=True, nogil=True)
