@@ -4,8 +4,8 @@
   <version>0.1.0</version>
   <description>
     Streaming action recognition, segmentation and scene flow on PointCloud2, with PSTNet and ASTA3DCNN.
-    The code is Apache-2.0. The shipped weights come from research data and keep its terms: MSR-Action3D states
-    no licence, so treat the action models as for research use; SemanticKITTI is non-commercial and share-alike.
+    The code is Apache-2.0. The shipped weights come from research data and keep its terms: treat them as for
+    research use. The LiDAR models are also non-commercial and share-alike.
   </description>
   <maintainer email="maintainers@example.invalid">The pst_perception maintainers</maintainer>
   <license file="LICENSE">Apache-2.0</license>

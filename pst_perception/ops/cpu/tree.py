@@ -32,7 +32,7 @@ def morton_keys(points: ndarray, spanning: ndarray) -> ndarray:
         low, high = np.float32(np.inf), np.float32(-np.inf)
         for value in spanning[f].flat:
             low, high = min(low, value), max(high, value)
-        scale = 1023 / max(high - low, 1e-20)
+        scale = 1023 / max(float(high - low), 1e-20)
         for i in range(len(frame)):
             key = 0
             for axis in range(3):
