@@ -17,7 +17,9 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # Of malloc.h
 def _executable(module: str, *arguments: str) -> Callable[[], None]:
     def run() -> None:
         _keep_freed_memory()
-        os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # Threads that spin can take 20 times as long on a busy CPU.
+        os.environ.setdefault(
+            "OMP_WAIT_POLICY", "passive"
+        )  # Threads that spin can take 20 times as long on a busy CPU.
         try:
             import_module(module).main(*arguments)
         except ModuleNotFoundError as error:

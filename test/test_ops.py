@@ -183,6 +183,13 @@ def test_nearest_three_matches_plain_numpy(device, n, grid):
     assert np.array_equal(squared.cpu(), np.sort(expected)[..., :3])
 
 
+@pytest.mark.parametrize("n", [40, 4352])
+def test_nearest_three_of_no_queries_and_of_one_place(device, n):
+    points = torch.ones(1, n, 3, device=device)
+    assert ops.nearest_three(points, points[:, :0])[0].shape == (1, 0, 3)
+    assert ops.nearest_three(points, points[:, :2] * 9)[0].tolist() == [[[0, 1, 2]] * 2]
+
+
 @pytest.mark.parametrize(("channels", "k"), [(1, 3), (45, 1), (130, 9)])
 def test_interpolation_and_its_gradient_match_a_matrix_product(device, channels, k):
     torch.manual_seed(0)

@@ -70,11 +70,20 @@ def check_kernels(device: torch.device) -> dict[str, bool]:
             window = ops.window_query(points, times, points, times, radii, 8)
             pooled = torch.cat([ops.aggregate(points, anchors, tubes, balls, *leaves, *mode) for mode in CHECKED_MODES])
             interpolated = ops.interpolate(leaves[1][:2, :50], *ops.nearest_three(anchors, points[1:]))
+            nearest = ops.nearest_three(large, points[:1])[0]
             grads = torch.cat(
                 [grad.flatten() for grad in torch.autograd.grad(pooled.sum() + interpolated.sum(), leaves)]
             )
-            results.append((chosen, balls, window, pooled, interpolated, grads))
-    names = "farthest points", "ball query", "window query", "aggregation", "interpolation", "gradients"
+            results.append((chosen, balls, window, nearest, pooled, interpolated, grads))
+    names = (
+        "farthest points",
+        "ball query",
+        "window query",
+        "nearest three",
+        "aggregation",
+        "interpolation",
+        "gradients",
+    )
     return {
         name: torch.allclose(got.float(), expected.float(), atol=1e-4)
         for name, got, expected in zip(names, *results, strict=True)

@@ -6,15 +6,25 @@ import torch
 from torch import Tensor
 
 from pst_perception.ops.cuda import kernels
-from pst_perception.ops.cuda.kernels import HELD
+from pst_perception.ops.cuda.kernels import FAN, HELD
 from pst_perception.ops.cuda.launch import Kernel, launch
 
 THREADS = 256
 IN_REGISTERS = 4096  # The largest cloud that is sampled without buckets
+BY_BRUTE_FORCE = 4096  # The largest cloud that is searched without a tree
 
 
 def _blocks(count: int, size: int) -> int:
     return -(-count // size)
+
+
+def _morton_keys(points: Tensor, spanning: Tensor) -> Tensor:
+    """Each frame's curve fills the cube around that frame of `spanning`."""
+    frames, n, _ = points.shape
+    keys = points.new_empty((frames, n), dtype=torch.int32)
+    bounds = torch.stack(spanning.flatten(1).aminmax(dim=1))
+    launch(kernels.MORTON_KEYS, (_blocks(frames * n, THREADS),), (THREADS,), points, bounds, keys, frames, n)
+    return keys
 
 
 def farthest_points(points: Tensor, count: int) -> Tensor:
@@ -24,9 +34,6 @@ def farthest_points(points: Tensor, count: int) -> Tensor:
         held = next((held for held in HELD if n <= held * 128), HELD[-1])  # One warp for each scheduler
         launch(kernels.FARTHEST_POINTS[held], (frames,), (_blocks(n, held * 32) * 32,), points, chosen, n, count)
         return chosen
-    keys = points.new_empty((frames, n), dtype=torch.int32)
-    bounds = torch.stack(points.flatten(1).aminmax(dim=1))
-    launch(kernels.MORTON_KEYS, (_blocks(frames * n, THREADS),), (THREADS,), points, bounds, keys, frames, n)
     size = _blocks(n, 1024 * 32) * 32
     threads = _blocks(n, size * 32) * 32
     scratch = points.new_empty((frames, threads * size, 4)), points.new_empty((frames, threads * size))
@@ -35,7 +42,7 @@ def farthest_points(points: Tensor, count: int) -> Tensor:
         (frames,),
         (threads,),
         points,
-        keys.argsort(),
+        _morton_keys(points, points).argsort(),
         *scratch,
         chosen,
         n,
@@ -65,11 +72,27 @@ def nearest_three(points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
     indices = torch.empty_like(queries, dtype=torch.int32)
     squared = torch.empty_like(queries)
     frames, m, _ = queries.shape
+    if points.shape[1] > BY_BRUTE_FORCE:
+        _search_tree(points, queries, indices, squared)
+        return indices, squared
     # Few queries get small blocks, which spread over more of the card.
     threads = THREADS if frames * m > THREADS * _card(points).multi_processor_count else 64
     grid = (frames * _blocks(m, threads),)
     launch(kernels.NEAREST_THREE, grid, (threads,), points, queries, indices, squared, points.shape[1], m)
     return indices, squared
+
+
+def _search_tree(points: Tensor, queries: Tensor, indices: Tensor, squared: Tensor) -> None:
+    frames, n, _ = points.shape
+    m = queries.shape[1]
+    keys, order = _morton_keys(points, points).sort()
+    query_keys, query_order = _morton_keys(queries, points).sort()
+    places = torch.searchsorted(keys, query_keys, out_int32=True)
+    order = torch.cat([order, order[:, -1:].expand(-1, -n % FAN**2)], 1)
+    in_order = points.take_along_dim(order[..., None], 1)
+    boxes = [torch.cat(in_order.unflatten(1, (-1, size)).aminmax(dim=2), 2) for size in (FAN, FAN**2)]
+    tensors = in_order, order, *boxes, queries, query_order, places, indices, squared
+    launch(kernels.NEAREST_THREE_BY_TREE, (_blocks(frames * m, 128),), (128,), *tensors, frames, n, m)
 
 
 def interpolate(features: Tensor, indices: Tensor, weights: Tensor, out: Tensor) -> None:

@@ -8,6 +8,7 @@ HELD = (1, 2, 4, 8, 16)  # Points in each thread's registers
 TERMS = ("OFFSET_ONLY", "ADD", "PRODUCT")
 POOLS = ("SUM", "MEAN", "MAX")
 WIDTHS = (1, 4)  # Channels of a thread
+FAN = 16  # Points in a leaf of the tree, and leaves in a branch
 
 
 def _aggregation(name: str, term: str, pool: str, width: int) -> Kernel:
@@ -21,6 +22,7 @@ FARTHEST_POINTS_BY_BUCKET = FARTHEST_POINTS[1]._replace(name="farthest_points_by
 BALL_QUERY = Kernel("neighbours.cu", "ball_query")
 WINDOW_QUERY = Kernel("neighbours.cu", "window_query")
 NEAREST_THREE = Kernel("neighbours.cu", "nearest_three")
+NEAREST_THREE_BY_TREE = Kernel("nearest.cu", "nearest_three_by_tree", f"constexpr int FAN = {FAN};\n")
 INTERPOLATE = Kernel("interpolate.cu", "interpolate", "constexpr bool BACKWARD = false;\n")
 INTERPOLATE_BACKWARD = Kernel("interpolate.cu", "interpolate", "constexpr bool BACKWARD = true;\n")
 AGGREGATE = {variant: _aggregation("aggregate", *variant) for variant in product(TERMS, POOLS, WIDTHS)}
@@ -32,6 +34,7 @@ ALL = (
     BALL_QUERY,
     WINDOW_QUERY,
     NEAREST_THREE,
+    NEAREST_THREE_BY_TREE,
     INTERPOLATE,
     INTERPOLATE_BACKWARD,
     *AGGREGATE.values(),

@@ -56,7 +56,7 @@ KERNEL void __launch_bounds__(512) farthest_points(
   }
 }
 
-// Keys that sort each cloud along a Morton curve. `range` (2, F) has its least and its largest coordinate.
+// Keys that sort each cloud along a Morton curve. `range` (2, F) has the least and the largest coordinate of its cube.
 KERNEL void morton_keys(
     const float* __restrict__ points, const float* __restrict__ range, int* __restrict__ keys, int frames, int n) {
   const size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
@@ -64,7 +64,7 @@ KERNEL void morton_keys(
   const float low = range[i / n], scale = 1023 / fmaxf(range[frames + i / n] - low, 1e-20f);
   unsigned key = 0;
   for (int axis = 0; axis < 3; ++axis) {
-    unsigned cell = (int)((points[3 * i + axis] - low) * scale) & 1023;
+    unsigned cell = (int)fminf(fmaxf((points[3 * i + axis] - low) * scale, 0), 1023);
     cell = (cell | cell << 16) & 0x030000FF;
     cell = (cell | cell << 8) & 0x0300F00F;
     cell = (cell | cell << 4) & 0x030C30C3;
