@@ -17,6 +17,7 @@ from typing import NamedTuple, TextIO
 ROOT = Path(__file__).resolve().parents[1]
 PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]
 PST = [sys.executable, "-c", "from pst_perception.entry import pst; pst()"]
+BENCHMARKS = "sampling", "nodes", "training", "inference"
 TOTAL_SECONDS = 530
 
 
@@ -30,17 +31,14 @@ def checks(device: str) -> list[Check]:
     def tests(*names: str, only: str = "test") -> list[str]:
         return [*PYTEST, *(f"test/test_{name}.py" for name in names), "-k", f"{device} and not emulated and ({only})"]
 
+    bench = [*PST, "bench", "--seconds", "0.3", "--device", device]
     sanitizer = ["compute-sanitizer", "--error-exitcode", "1", "--tool"]
     return [
         Check("Set-up", 60, [*PST, "doctor"]),
         Check("Operators and layers", 120, tests("ops", "networks", "asta", "variants", "detector")),
         Check("Each shipped model against the CPU", 90, tests("devices")),
         Check("Training", 90, tests("training", "points", only="training_learns or training_from_a_bag")),
-        Check(
-            "Benchmarks",
-            150,
-            [*PST, "bench", "sampling", "inference", "nodes", "training", "--seconds", "0.3", "--device", device],
-        ),
+        *(Check(f"Benchmarks of {group}", 200, [*bench, group]) for group in BENCHMARKS),
         Check("Memory accesses", 80, [*sanitizer, "memcheck", *tests("ops")]),
         Check("Races", 80, [*sanitizer, "racecheck", *tests("ops", only="by_hand or doctors")]),
     ]
@@ -49,7 +47,7 @@ def checks(device: str) -> list[Check]:
 def run(check: Check, seconds: float, report: TextIO) -> str:
     if not shutil.which(check.command[0]):
         return f"skipped, as there is no {check.command[0]}"
-    environment = os.environ | {"PYTHONUNBUFFERED": "1", "COLUMNS": "160"}
+    environment = os.environ | {"PYTHONUNBUFFERED": "1", "COLUMNS": "160", "GOMP_SPINCOUNT": "1000"}
     with subprocess.Popen(
         check.command, cwd=ROOT, env=environment, stdout=report, stderr=report, start_new_session=True
     ) as process:
