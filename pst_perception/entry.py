@@ -17,9 +17,7 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # Of malloc.h
 def _executable(module: str, *arguments: str) -> Callable[[], None]:
     def run() -> None:
         _keep_freed_memory()
-        os.environ.setdefault(
-            "OMP_WAIT_POLICY", "passive"
-        )  # Threads that spin can take 20 times as long on a busy CPU.
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")  # The default makes a frame 20 times as slow on a busy CPU.
         try:
             import_module(module).main(*arguments)
         except ModuleNotFoundError as error:
