@@ -4,7 +4,7 @@ import io
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from PIL import Image
@@ -72,11 +72,11 @@ class DepthImage:
     def to_cloud(self, camera: Camera, limit: int = MAX_POINTS) -> Cloud:
         """Organized; or if there are more pixels than `limit`, of those that `Cloud.xyz` would keep."""
         pixels = self.pixels()
-        slopes = ray_slopes(camera).reshape(2, *pixels.shape)
         if pixels.size > limit:
-            kept = thinning(pixels.size, limit)
-            pixels = pixels.take(kept)
-            slopes = slopes.reshape(2, -1).take(kept, 1)
+            pixels = pixels.take(thinning(pixels.size, limit))
+            slopes = _thinned_slopes(camera, limit)
+        else:
+            slopes = ray_slopes(camera).reshape(2, *pixels.shape)
         with np.errstate(all="ignore"):
             return Cloud.from_xyz(along_rays(self.metres(pixels), slopes), self.stamp, self.frame_id)
 
@@ -95,6 +95,11 @@ def png_message(png: bytes, stamp: int, frame_id: str) -> wire.Message:
     """A CompressedImage, from a PNG file of millimetres."""
     data = np.frombuffer(bytes(CONFIG.size) + png, np.uint8)
     return wire.new(wire.COMPRESSED_IMAGE, header=wire.header(stamp, frame_id), format=PNG_FORMAT, data=data)
+
+
+@lru_cache(16)
+def _thinned_slopes(camera: Camera, limit: int) -> np.ndarray:
+    return ray_slopes(camera).take(thinning(camera.height * camera.width, limit), 1)
 
 
 def _header(message: wire.Message) -> tuple[int, str]:
