@@ -268,7 +268,9 @@ def test_labelled_points_keep_the_images_shape(tmp_path):
     bag = depth_bag(tmp_path / "bag", frames=depth_frames()[:1])
     (step,) = replay(bag, TOPIC, open_stream(model("lidar-seg")))
     assert step.cloud.points.shape == (240, 320)
-    assert_array_equal(step.labels == 65535, depth_frames()[0].ravel() == 0)
+    missing = depth_frames()[0].ravel() == 0
+    assert_array_equal(step.confidence == 0, missing)
+    assert (step.labels[missing] == 65535).all()
 
 
 def test_eval_train_and_view_take_depth_images(tmp_path):

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
 from pst_perception.clouds import wire
 from pst_perception.errors import PstError
@@ -85,8 +86,17 @@ class Camera:
 
 def along_rays(depth: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     """Metres (...) and slopes (2, ...) to points (..., 3). What is 0 or not finite becomes NaN."""
-    z = np.where((depth > 0) & (depth < np.inf), depth, np.nan).astype(np.float32, copy=False)
-    return np.stack([z * slopes[0], z * slopes[1], z], -1)
+    flat = (np.require(one, np.float32, "CW").ravel() for one in (depth, *slopes))
+    return _along_rays(*flat).reshape(*depth.shape, 3)
+
+
+@njit(cache=True, nogil=True)
+def _along_rays(depth: np.ndarray, x_slopes: np.ndarray, y_slopes: np.ndarray) -> np.ndarray:
+    points = np.empty((len(depth), 3), np.float32)
+    for i in range(len(depth)):
+        z = depth[i] if (depth[i] > 0) & (depth[i] < np.inf) else np.float32(np.nan)
+        points[i, 0], points[i, 1], points[i, 2] = z * x_slopes[i], z * y_slopes[i], z
+    return points
 
 
 @lru_cache(16)

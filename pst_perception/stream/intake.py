@@ -17,6 +17,7 @@ from pst_perception.clouds.axes import (
     mount,
     only_sensor,
 )
+from pst_perception.clouds.camera import along_rays
 from pst_perception.clouds.cloud import MAX_POINTS, Cloud
 from pst_perception.clouds.crop import crop
 from pst_perception.clouds.ground import level_by_ground
@@ -122,6 +123,7 @@ class Intake:
 
     def warm_up(self) -> None:
         crop(np.ones((3, 2), np.float32).T, 1.0, np.zeros(3, np.float32), np.ones(2), np.ones((2, 3)))
+        along_rays(np.ones(1), np.ones((2, 1)))
 
     def admit(self, message: Cloud | bytes | memoryview, arrival: int) -> Frame | None:
         """The frame, or None if it is skipped, dropped or refused. `arrival` stands in for a zero stamp."""
