@@ -10,10 +10,18 @@ from pst_perception.ops.cpu import aggregation, interpolation, nearest, sampling
 from pst_perception.ops.cpu.simd import LANES
 
 
-def set_threads(count: int) -> None:
-    """Limit torch, and the kernels that the calling thread runs, to `count` cores."""
+def _set_openmp_threads(count: int) -> None:
     numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))
     torch.set_num_threads(count)
+
+
+# Left to itself, Numba starts on all cores, and raises torch's limit with its own.
+_set_openmp_threads(torch.get_num_threads())
+
+
+def set_threads(count: int) -> None:
+    """Limit torch, and the kernels that the calling thread runs, to `count` cores."""
+    _set_openmp_threads(count)
     threadpool_limits(1, "blas")  # NumPy's products are small, and its idle threads would spin on a whole core.
 
 
