@@ -86,7 +86,7 @@ class Camera:
 
 def along_rays(depth: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     """Metres (...) and slopes (2, ...) to points (..., 3). What is 0 or not finite becomes NaN."""
-    flat = (np.require(one, np.float32, "CW").ravel() for one in (depth, *slopes))
+    flat = (np.require(one, np.float32, ("C", "W")).ravel() for one in (depth, *slopes))
     return _along_rays(*flat).reshape(*depth.shape, 3)
 
 
