@@ -165,9 +165,8 @@ class SegmentationStream(PointStream[SegmentationStep]):
         if reading.frame.pose is None and len(scans) > 1:
             self.health.status = "running without poses, so the window's frames aren't aligned"
             self.health.say(f"No poses of '{cloud.frame_id}': the window's frames aren't aligned.", logging.INFO)
-        labels = np.full(len(reading.xyz), NO_LABEL, np.uint16)
-        confidence = np.zeros(len(reading.xyz), np.float32)
-        labels[reading.kept], confidence[reading.kept] = values.T
+        labels = reading.of_all_points(values[:, 0].astype(np.uint16), NO_LABEL)
+        confidence = reading.of_all_points(values[:, 1], 0)
         return SegmentationStep(cloud, reading.metres(self.settings.scale), labels, confidence, self._dropped_labels)
 
 

@@ -76,24 +76,21 @@ def at_most(typing: Any, a: Any, b: Any) -> Any:
     return types.int64(VECTOR, VECTOR), build
 
 
-def _extreme(comparison: str) -> Any:
-    def reduce(typing: Any, vector: Any) -> Any:
-        def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            value = values[0]
-            step = LANES // 2
-            while step:
-                swap = ir.VectorType(ir.IntType(32), LANES)([lane ^ step for lane in range(LANES)])
-                other = builder.shuffle_vector(value, value, swap)
-                step = step // 2
-                value = builder.select(builder.fcmp_ordered(comparison, value, other), value, other)
-            return builder.extract_element(value, ir.IntType(32)(0))
+@intrinsic
+def largest(typing: Any, vector: Any) -> Any:
+    """Of its lanes."""
 
-        return types.float32(VECTOR), build
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        value = values[0]
+        step = LANES // 2
+        while step:
+            swap = ir.VectorType(ir.IntType(32), LANES)([lane ^ step for lane in range(LANES)])
+            other = builder.shuffle_vector(value, value, swap)
+            step = step // 2
+            value = builder.select(builder.fcmp_ordered(">", value, other), value, other)
+        return builder.extract_element(value, ir.IntType(32)(0))
 
-    return intrinsic(reduce)
-
-
-largest, smallest = _extreme(">"), _extreme("<")  # Of a vector's lanes
+    return types.float32(VECTOR), build
 
 
 def _choice(comparison: str) -> Any:
