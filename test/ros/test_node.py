@@ -97,7 +97,7 @@ def test_results_markers_and_the_documented_subscriber(start):
             client.wait(lambda: client.node.count_subscribers("/pst/action_event") == 2, "the example")
             send(client, client.connect(PointCloud2, "/points"), stamped(cut_out()))
         finally:
-            reader.terminate()
+            reader.kill()  # rclpy can miss a SIGTERM, and the read below would never end.
         assert "side_kick" in reader.stdout.read()
     (event,) = client.heard["action_event"]
     assert (event.label, event.source, event.header.frame_id) == ("side_kick", "/points", OPTICAL)
