@@ -99,7 +99,15 @@ def test_a_simulated_fall_is_told_from_lying_down(on_purpose):
 @pytest.mark.slow
 def test_training_on_motion_learns(tmp_path):
     changes = {"classes": ["walk", "wave", "fall"], "takes_a_class": 3, "made_up_takes": 1, "room_takes": 0}
-    changes |= {"validation_room_takes": 0, "epochs": 2, "epoch_steps": 10, "batch": 4, "model": {"points": 128}}
+    changes |= {
+        "validation_room_takes": 0,
+        "epochs": 2,
+        "refit_epochs": 1,
+        "invented_gestures": 2,
+        "epoch_steps": 10,
+        "batch": 4,
+        "model": {"points": 128},
+    }
     trained, record = train("everyday", simulated_scenery(tmp_path), tmp_path / "run", changes=changes)
     assert record["epochs"][1]["loss"] < record["epochs"][0]["loss"]
     assert trained.info.steady == ("walk",)

@@ -106,7 +106,7 @@ def test_recorded_motion_gives_the_postures_and_no_gestures(data):
 def train_people(tmp_path, name, *options, **changes):
     network = {"widths": [16, 16, 16], "pixel": 0.0078, "max_pixels": 20000}
     recipe = {"extends": "people", "model": {"network": network}, "batch": 4, "validation_scenes": 5}
-    recipe |= {"later_stages": [{"epochs": 1, "decoys": 1, "bending": 0.3, "lying": 0.3}]} | changes
+    recipe |= {"decoys": 1, "bending": 0.3, "lying": 0.3} | changes
     (config := tmp_path / f"{name}.yaml").write_text(yaml.safe_dump(recipe))
     pst("train", config, "--data", *simulated_scenery(tmp_path), "-o", tmp_path / name, *options)
     return load_model(tmp_path / name / "model.safetensors", task="people")

@@ -35,8 +35,10 @@ def stand(seconds: float, rate: float, rng: np.random.Generator) -> np.ndarray:
 def perform(name: str, rate: float, rng: np.random.Generator, freely: bool = False) -> np.ndarray:
     """Poses (T, parts, 3) of one take of a motion in motions.yaml. `freely` is in some performer's own style."""
     motion = (motions()["actions"] | motions()["others"])[name]
-    if freely:
-        motion = _in_own_style(motion, rng)
+    return play(in_own_style(motion, rng) if freely else motion, rate, rng)
+
+
+def play(motion: dict[str, Any], rate: float, rng: np.random.Generator) -> np.ndarray:
     poses = stand(motion["seconds"] * rng.uniform(0.85, 1.15), rate, rng)
     progress = np.linspace(0, 1, len(poses)) ** rng.uniform(0.85, 1.15)
     for i, part in enumerate(PARTS):
@@ -48,7 +50,7 @@ def perform(name: str, rate: float, rng: np.random.Generator, freely: bool = Fal
     return poses
 
 
-def _in_own_style(motion: dict[str, Any], rng: np.random.Generator) -> dict[str, Any]:
+def in_own_style(motion: dict[str, Any], rng: np.random.Generator) -> dict[str, Any]:
     """One of its ways, with the hands' paths larger or smaller and elsewhere. Only a trunk that leads must follow."""
     ways: list[dict[str, Any]] = [{}, *motion.get("or", ())]
     motion = motion | ways[rng.integers(len(ways))]

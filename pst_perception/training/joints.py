@@ -16,9 +16,13 @@ class WithJoints(nn.Module):
         self.inner = inner
 
     def forward(self, windows: Tensor) -> tuple[Tensor, Tensor]:
-        inner = self.inner
-        frames = inner.pool_points([features for _, features in inner.layers(windows)])
-        return inner.head(inner.dropout(inner.pool_time(frames))), inner.read_joints(frames)
+        embeddings, joints = self.read(windows)
+        return self.inner.head(self.inner.dropout(embeddings)), joints
+
+    def read(self, windows: Tensor) -> tuple[Tensor, Tensor]:
+        """The embeddings, and the joints."""
+        frames = self.inner.pool_points([features for _, features in self.inner.layers(windows)])
+        return self.inner.pool_time(frames), self.inner.read_joints(frames)
 
 
 def joint_loss(joints: Tensor, truth: Tensor) -> Tensor:

@@ -1,11 +1,11 @@
 """Training an action model on recorded motion. It learns every activity there, and names only some."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
-import numpy as np
 import torch
-from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, linear, normalize
 
 from pst_perception import datasets
 from pst_perception.datasets import motion, msr, nyu
@@ -20,85 +20,136 @@ from pst_perception.stream.model import ActionModel, model_path
 from pst_perception.stream.specs import BACKGROUND, ActionInfo
 from pst_perception.training.joints import WithJoints, joint_loss
 from pst_perception.training.motion_scores import score_events
-from pst_perception.training.motion_takes import Repertoire, prepare
+from pst_perception.training.motion_takes import Repertoire, takes_alone, takes_in_rooms
 from pst_perception.training.motion_windows import MotionSampler
 from pst_perception.training.recipe import MotionRecipe
-from pst_perception.training.room_takes import Studio
+from pst_perception.training.room_takes import Scenery, Studio
 from pst_perception.training.run import Run, Trained, TrainingData
 from pst_perception.training.store import FrameStore, Item, fingerprint
 from pst_perception.training.trainer import Batch, Objective
 
+ROOM_SHARE = 0.2  # Of the refit's windows
+COSINE_SCALE = 16.0
+VALIDATE_EVERY = 6  # Of the held-out takes without a room, while training goes on
+
+
+class WithDirections(WithJoints):
+    """Also each label's cosine with the centred embedding, which is how taught gestures are compared."""
+
+    def __init__(self, inner: PstActionNet, labels: int) -> None:
+        super().__init__(inner)
+        self.direction_head = nn.Linear(inner.head.in_features, labels, bias=False)
+
+    def forward(self, windows: Tensor) -> tuple[Tensor, Tensor, Tensor]:  # type: ignore[override]
+        embeddings, joints = self.read(windows)
+        centred = embeddings - embeddings.mean(0)
+        cosines = linear(normalize(centred), normalize(self.direction_head.weight))
+        return self.inner.head(self.inner.dropout(embeddings)), joints, cosines
+
 
 class MotionObjective(Objective):
-    network: WithJoints
+    network: WithDirections
 
-    def __init__(self, recipe: MotionRecipe, info: ActionInfo, store: FrameStore) -> None:
+    def __init__(self, recipe: MotionRecipe, info: ActionInfo, alone: FrameStore, rooms: FrameStore | None) -> None:
         self.recipe = recipe
         self.info = info
-        self.store = store
-        self.data_key = store.key
-        self.data_on_device = store.on_device
+        self.alone = alone
+        self.rooms = rooms
+        stores = [alone, rooms] if rooms and recipe.room_takes else [alone]
+        self.data_key = "".join(store.key for store in stores)
+        self.data_on_device = all(store.on_device for store in stores)
         inner = info.build()
         if not (isinstance(inner, PstActionNet) and inner.config.joints and info.background):
             raise PstError("training on motion needs a PSTNet with `joints` and `background`")
-        self.network = WithJoints(inner).to(store.device)
-        takes = [take for take in store.items if not take["held_out"]]
-        self.sampler = MotionSampler(store, takes, info)
-        self.windows = sum(take["length"] for take in takes)
+        labels = (*info.outputs, *sorted({take["label"] for take in alone.items if take["kind"] == "invented"}))
+        self.network = WithDirections(inner, len(labels)).to(alone.device)
+        self.has_direction = torch.tensor([name not in BACKGROUND for name in labels], device=alone.device)
+        self.samplers = [MotionSampler(store, info, labels) for store in stores]
+        in_rooms = max(round(ROOM_SHARE * recipe.batch), 1)
+        self.batches = [recipe.batch - in_rooms, in_rooms] if len(stores) > 1 else [recipe.batch]
+        self.windows = sum(take["length"] for take in alone.items if not take["held_out"])
 
     def draw(self) -> Batch:
-        windows, probabilities, joints = self.sampler.draw(self.recipe.batch, self.recipe.augmentation)
+        parts = [
+            one.draw(batch, self.recipe.augmentation) for one, batch in zip(self.samplers, self.batches, strict=True)
+        ]
+        windows, probabilities, joints = map(torch.cat, zip(*parts, strict=True))
         return (windows,), torch.cat([probabilities, joints.flatten(1)], 1)
 
-    def loss(self, outputs: tuple[Tensor, Tensor], targets: Tensor) -> Tensor:
-        logits, joints = outputs
-        probabilities = targets[:, : logits.shape[1]]
-        truth = targets[:, logits.shape[1] :].unflatten(1, (-1, len(JOINTS), 3))
+    def loss(self, outputs: tuple[Tensor, Tensor, Tensor], targets: Tensor) -> Tensor:
+        logits, joints, cosines = outputs
+        probabilities, truth = targets.tensor_split([cosines.shape[1]], 1)
+        truth = truth.unflatten(1, (-1, len(JOINTS), 3))
         margin = (truth.shape[1] - joints.shape[1]) // 2  # A tube describes its middle frame.
         truth = truth[:, margin : margin + joints.shape[1]]
-        entropy = cross_entropy(logits.float(), probabilities, label_smoothing=self.recipe.label_smoothing)
-        return entropy + self.recipe.joint_weight * joint_loss(joints, truth)
+        named = probabilities[:, : logits.shape[1]]
+        entropy = cross_entropy(logits.float(), named, label_smoothing=self.recipe.label_smoothing)
+        direction_entropy = cross_entropy(COSINE_SCALE * cosines.float(), probabilities * self.has_direction)
+        return entropy + direction_entropy / 2 + self.recipe.joint_weight * joint_loss(joints, truth)
 
     @property
     def model(self) -> ActionModel:
         return ActionModel("trained", self.info, self.network.inner.eval())
 
     def validate(self) -> Figures:
-        """On held-out people in real rooms."""
-        return score_events(self.model, self.store, self.held_out("room"))
-
-    def held_out(self, *kinds: str) -> list[Figures]:
-        return [take for take in self.store.items if take["held_out"] and take["kind"] in kinds]
+        """On held-out people: in real rooms, if there are takes of that."""
+        if self.rooms:
+            return score_events(self.model, self.rooms, _held_out(self.rooms))
+        return score_events(self.model, self.alone, _held_out(self.alone)[::VALIDATE_EVERY])
 
 
 def train(recipe: MotionRecipe, data: TrainingData, run: Run) -> Trained:
     """The data are the folders of the rooms and the motion, and perhaps of MSR-Action3D."""
-    store = read_takes(recipe, data, run)
-    labels = {take["label"] for take in store.items if not take["held_out"]}
+    rooms, clips, videos = (datasets.find_folder(data.paths, kind.is_dataset) for kind in (nyu, motion, msr))
+    if not rooms or not clips:
+        raise PstError(f"--data must name a folder with {nyu.FILE_NAME} and one of recorded motion")
+    scenery = Scenery(rooms, clips, model_path(dict(data.settings)["people_model"]))
+    alone = _film_alone(recipe, clips, videos, run)
+    info = _info(recipe, alone)
+    objective, history = run.fit(lambda: MotionObjective(recipe, info, alone, None), recipe, "fit")
+    record: Figures = {"epochs": history}
+    if recipe.refit_epochs:
+        in_rooms = film_in_rooms(recipe, scenery, run) if recipe.room_takes or recipe.validation_room_takes else None
+        objective, record["refit_epochs"] = run.refit(
+            objective, lambda: MotionObjective(recipe, info, alone, in_rooms), recipe, recipe.refit_epochs
+        )
+    validation = objective.validate() if objective.rooms else {}
+    figures = score_events(objective.model, alone, _held_out(alone))
+    validation |= {f"alone_{name}": value for name, value in figures.items()}
+    return Trained(objective.model, record | {"validation": validation})
+
+
+def _held_out(store: FrameStore) -> list[Figures]:
+    return [take for take in store.items if take["held_out"]]
+
+
+def _info(recipe: MotionRecipe, store: FrameStore) -> ActionInfo:
+    labels = {take["label"] for take in store.items if not take["held_out"] and take["kind"] != "invented"}
     if missing := [name for name in recipe.classes if name not in labels]:
         raise PstError(f"the motion has no take of: {', '.join(missing)}")
     others = tuple(sorted(labels - {*recipe.classes, *BACKGROUND}))
     steady = tuple(name for name in recipe.classes if name in activities()["steady"])
-    info = ActionInfo(**dict(recipe.model), classes=recipe.classes, others=others, steady=steady)
-    objective, history = run.fit(lambda: MotionObjective(recipe, info, store), recipe, "fit")
-    alone = score_events(objective.model, store, objective.held_out("alone"))
-    validation = objective.validate() | {f"alone_{name}": value for name, value in alone.items()}
-    return Trained(objective.model, {"epochs": history, "validation": validation})
+    return ActionInfo(**dict(recipe.model), classes=recipe.classes, others=others, steady=steady)
 
 
-def read_takes(recipe: MotionRecipe, data: TrainingData, run: Run) -> FrameStore:
-    rooms, clips, videos = (datasets.find_folder(data.paths, kind.is_dataset) for kind in (nyu, motion, msr))
-    if not rooms or not clips:
-        raise PstError(f"--data must name a folder with {nyu.FILE_NAME} and one of recorded motion")
-    detector = model_path(dict(data.settings)["people_model"])
-
+def _film_alone(recipe: MotionRecipe, clips: Path, videos: Path | None, run: Run) -> FrameStore:
     def takes() -> Iterator[Item]:
-        rng = np.random.default_rng(0)
-        repertoire = Repertoire(motion.read_clips(clips), recipe, rng)
-        studio = Studio(Stages(nyu.read_views(rooms)), open_detector(str(detector), run.device), recipe.model)
         real = msr.find_videos(videos, "train") if videos else []
-        return filter(None, run.progress.track(prepare(repertoire, real, studio, recipe, rng), description="Takes"))
+        filmed = takes_alone(Repertoire(motion.read_clips(clips), recipe), real, recipe)
+        return filter(None, run.progress.track(filmed, description="Takes"))
 
-    counts = recipe.takes_a_class, recipe.made_up_takes, recipe.room_takes, recipe.validation_room_takes
-    key = fingerprint(rooms, clips, videos, detector, recipe.classes, counts, recipe.model.points, recipe.model.rate)
+    counts = recipe.takes_a_class, recipe.made_up_takes, recipe.invented_gestures
+    key = fingerprint(clips, videos, recipe.classes, counts, recipe.model.points, recipe.model.rate)
+    return FrameStore(run.cache, key, takes, run.device)
+
+
+def film_in_rooms(recipe: MotionRecipe, scenery: Scenery, run: Run) -> FrameStore:
+    def takes() -> Iterator[Item]:
+        detector = open_detector(str(scenery.detector), run.device)
+        studio = Studio(Stages(nyu.read_views(scenery.rooms)), detector, recipe.model)
+        filmed = takes_in_rooms(Repertoire(motion.read_clips(scenery.motion), recipe), studio, recipe)
+        return filter(None, run.progress.track(filmed, description="Takes in rooms"))
+
+    counts = recipe.made_up_takes, recipe.room_takes, recipe.validation_room_takes
+    key = fingerprint(scenery, recipe.classes, counts, recipe.model.points, recipe.model.rate)
     return FrameStore(run.cache, key, takes, run.device)

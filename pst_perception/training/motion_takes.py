@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from pst_perception.datasets import motion
 from pst_perception.datasets.common import Video
 from pst_perception.people.person import Normaliser
 from pst_perception.people.skeleton import HEAD, JOINTS, KNEES, PELVIS
-from pst_perception.sim import things
+from pst_perception.sim import invented, things
 from pst_perception.sim.body import Body, place
 from pst_perception.sim.camera import Camera, Canvas
 from pst_perception.sim.falls import fall
@@ -25,6 +26,8 @@ from pst_perception.training.room_takes import Studio
 from pst_perception.training.store import Item
 from pst_perception.training.takes import moving_frames
 
+MADE_UP = "made up"  # In place of a performer
+INVENTED_TAKES = 10  # Of each gesture
 SPARE = 1.25  # A take keeps this many times the points of a window, to draw from.
 HELD_OUT = slice(3, None, 7)  # Of each file's performers, and of the made-up performances
 LONGEST_SECONDS = 4.5  # Of a steady performance, and of the others twice this
@@ -43,7 +46,8 @@ REACH_M = 1.5  # From the pelvis. Farther points are flying pixels, which would 
 class Repertoire:
     """All performances, parted into those to train on and those of held-out people."""
 
-    def __init__(self, clips: Sequence[motion.Clip], recipe: MotionRecipe, rng: np.random.Generator) -> None:
+    def __init__(self, clips: Sequence[motion.Clip], recipe: MotionRecipe) -> None:
+        rng = np.random.default_rng(0)
         self.rate = recipe.model.rate
         sources = {clip.source for clip in clips}
         subjects = {source: sorted({clip.subject for clip in clips if clip.source == source}) for source in sources}
@@ -74,6 +78,12 @@ class Repertoire:
             joints = seated(joints, self.postures[validates].draw("sitting", rng))
         return replace(performance, joints=facing_x(joints, joints[None, len(joints) // 2]))
 
+    def invented(self, count: int, rng: np.random.Generator) -> Iterator[Performance]:
+        for number, gesture in enumerate(islice(invented.invent(rng), count)):
+            for _ in range(INVENTED_TAKES):
+                joints = invented.perform(gesture, self.postures[False].at_ease(rng), self.rate, rng)
+                yield Performance(f"{invented.PREFIX}{number}", MADE_UP, joints)
+
     def _made_up(
         self, own: list[Performance], postures: Postures, count: int, rng: np.random.Generator
     ) -> Iterator[Performance]:
@@ -81,7 +91,7 @@ class Repertoire:
         walks = [one.joints for one in own if one.label == "walk"]
         for number in range(count):
             for name in SIGNALS:
-                yield Performance(name, "made up", give_signal(name, postures.at_ease(rng), self.rate, rng))
+                yield Performance(name, MADE_UP, give_signal(name, postures.at_ease(rng), self.rate, rng))
             for on_purpose in (False, False, True)[: 2 + number % 2]:
                 kind = rng.random()
                 if walks and kind < 0.4 and not on_purpose:
@@ -92,42 +102,49 @@ class Repertoire:
                     pose = postures.draw("sitting", rng) if kind > 0.85 else postures.at_ease(rng)
                     before = np.tile(pose, (REST_FRAMES, 1, 1))
                 yield Performance(
-                    "lie_down" if on_purpose else "fall", "made up", fall(before, self.rate, rng, on_purpose)
+                    "lie_down" if on_purpose else "fall", MADE_UP, fall(before, self.rate, rng, on_purpose)
                 )
 
 
-def prepare(
-    repertoire: Repertoire, videos: Sequence[Video], studio: Studio, recipe: MotionRecipe, rng: np.random.Generator
-) -> Iterator[Item | None]:
+def takes_alone(repertoire: Repertoire, videos: Sequence[Video], recipe: MotionRecipe) -> Iterator[Item | None]:
     """A frame's last rows are its joints, or NaN. None stands for a take that failed."""
+    rng = np.random.default_rng(1)
     points = round(SPARE * recipe.model.points)
     for video in videos:
-        frames = [frame @ OPTICAL_TO_BODY.T for frame in video.frames()]
-        label = activity_of(video.label) or video.label
-        facts, stored = _item(frames, None, points, label=label, kind="real", held_out=False)
-        steady = label in activities()["steady"]
-        yield (
-            facts | {"steady": steady, "motion": (0, len(frames) - 1) if steady else moving_frames(stored[:, :points])},
-            stored,
-        )
-
+        yield _real(video, points)
     for validates, performances in repertoire.parts.items():
-        counts = Counter(one.label for one in performances if one.performer != "made up")
+        counts = Counter(one.label for one in performances if one.performer != MADE_UP)
         for performance in performances:
-            is_scarce = performance.label in recipe.classes and performance.performer != "made up" and not validates
+            is_scarce = performance.label in recipe.classes and performance.performer != MADE_UP and not validates
             views = np.clip(recipe.takes_a_class // counts[performance.label], 1, 8) if is_scarce else 1
             for _ in range(views):
                 varied = repertoire.vary(performance, validates, rng)
-                frames, joints = _film_alone(varied, points, rng)
-                yield _performed(varied, frames, joints, points, "alone", validates)
+                yield _performed(varied, *_film_alone(varied, points, rng), points, "alone", validates)
+    for performance in repertoire.invented(recipe.invented_gestures, rng):
+        varied = repertoire.vary(performance, False, rng)
+        yield _performed(varied, *_film_alone(varied, points, rng), points, "invented", False)
 
-        room_takes = recipe.validation_room_takes if validates else recipe.room_takes
+
+def takes_in_rooms(repertoire: Repertoire, studio: Studio, recipe: MotionRecipe) -> Iterator[Item | None]:
+    rng = np.random.default_rng(2)
+    points = round(SPARE * recipe.model.points)
+    for validates, performances in repertoire.parts.items():
+        count = recipe.validation_room_takes if validates else recipe.room_takes
         groups = [[one for one in performances if one.label == name] for name in recipe.classes]
         others = [one for one in performances if one.label not in recipe.classes]
-        for group in filter(None, [*groups, *[others] * 4] * room_takes):
+        for group in filter(None, [*groups, *[others] * 4] * count):
             varied = repertoire.vary(group[rng.integers(len(group))], validates, rng)
             frames = studio.performance(_body(varied, rng).spheres(varied.joints), _turn(varied, rng), rng)
             yield _performed(varied, frames, None, points, "room", validates)
+
+
+def _real(video: Video, points: int) -> Item:
+    frames = [frame @ OPTICAL_TO_BODY.T for frame in video.frames()]
+    label = activity_of(video.label) or video.label
+    facts, stored = _item(frames, None, points, label=label, kind="real", held_out=False)
+    steady = label in activities()["steady"]
+    moving = (0, len(frames) - 1) if steady else moving_frames(stored[:, :points])
+    return facts | {"steady": steady, "motion": moving}, stored
 
 
 def _performed(
@@ -161,7 +178,8 @@ def _body(performance: Performance, rng: np.random.Generator) -> Body:
 
 def _turn(performance: Performance, rng: np.random.Generator) -> float:
     """The angle by which the performer looks past the camera."""
-    if performance.label in FRONTAL or (not performance.is_steady and rng.random() < 0.55):
+    is_frontal = performance.label in FRONTAL or performance.label.startswith(invented.PREFIX)
+    if is_frontal or (not performance.is_steady and rng.random() < 0.55):
         return float(rng.normal(0, 0.6))
     return rng.uniform(-np.pi, np.pi)
 

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
 
 from pst_perception.evaluation.tables import Figures
-from pst_perception.people.skeleton import JOINTS, MIRRORED
+from pst_perception.people.skeleton import JOINTS, MIRRORED, PELVIS
 from pst_perception.stream.specs import IDLE, UNKNOWN, ActionInfo
 from pst_perception.training import augment
 from pst_perception.training.augment import Axes, chance, uniform, warp_time
@@ -17,19 +16,26 @@ from pst_perception.training.recipe import Augmentation
 from pst_perception.training.store import FrameStore
 from pst_perception.training.windows import rock, share_seen
 
-KIND_SHARES = {"alone": 0.7, "room": 0.12, "real": 0.18}  # Of the windows
+KIND_SHARES = {"alone": 0.64, "invented": 0.2, "real": 0.16, "room": 1.0}  # Of a store's windows
 CLASS_SHARE, UNKNOWN_SHARE = 0.52, 0.1  # Of those filmed alone: the classes, and unnamed motion
 STEADY_WEIGHT = 2  # Of a class such as walking, which comes in more forms
+SLOW_CAMERA_CHANCE, SLOWEST = 0.15, 5  # For steady motion. A frame comes in place of up to so many.
+DESK_CHANCE = 0.12  # That the legs are hidden,
+DESK_M = -0.7, 0.0  # up to a height over the body's centre,
+OVER_DESK_M = 0.5  # but for so much of the body
 STILL_SHARE = 0.07
 STILL_M = 0.07  # In a still window, no joint strays so far from its mean place.
 
 
 class MotionSampler:
-    def __init__(self, store: FrameStore, takes: Sequence[Figures], info: ActionInfo) -> None:
+    """`labels` begin with the network's outputs."""
+
+    def __init__(self, store: FrameStore, info: ActionInfo, labels: Sequence[str]) -> None:
         self.store = store
         self.info = info
+        takes = [take for take in store.items if not take["held_out"]]
         rows = [
-            (take["offset"], take["length"] - 1, *take["motion"], info.outputs.index(take["label"]), take["steady"])
+            (take["offset"], take["length"] - 1, *take["motion"], labels.index(take["label"]), take["steady"])
             for take in takes
         ]
         self.table = torch.tensor(rows, device=store.device)
@@ -37,11 +43,11 @@ class MotionSampler:
         self.cumulative = (weights.cumsum(0) / weights.sum()).to(store.device)
         self.step = getattr(info.network, "frame_step", 1)
         self.steps = torch.arange(0, info.window, self.step, device=store.device)[:, None]  # The frames that are read
-        self.targets = torch.eye(len(info.outputs), device=store.device)
+        self.targets = torch.eye(len(labels), device=store.device)
         self.mirrored = torch.tensor(MIRRORED, device=store.device)
 
     def draw(self, batch: int, limits: Augmentation) -> tuple[Tensor, Tensor, Tensor]:
-        """Windows (B, L, N, 3), target probabilities (B, outputs), and the read frames' joints (B, L', 15, 3)."""
+        """Windows (B, L, N, 3), target probabilities (B, labels), and the read frames' joints (B, L', 15, 3)."""
         picks = torch.searchsorted(self.cumulative[:-1], torch.rand(batch, device=self.store.device))
         offset, end, first, last, label, steady = self.table[picks].T[..., None, None]  # Each (B, 1, 1)
         steady = steady.bool()
@@ -53,26 +59,29 @@ class MotionSampler:
         start = torch.where(steady, uniform(end, 0, 1) * (end - reach), start)
         still = chance(end, STILL_SHARE) & ~steady
         start = torch.where(still, torch.where(chance(end, 0.5), -reach - 1, end + 1), start)
-        frames = self.store.take((offset + self._times(start, tempo, end, limits).round().long())[..., 0])
+        steps = warp_time(self.steps, end, limits.warp)
+        hold = torch.where(chance(end, limits.mishaps), uniform(end, 1, 2), 1)
+        hold = torch.where(steady & chance(end, SLOW_CAMERA_CHANCE), uniform(end, 1, SLOWEST), hold)
+        filmed_steps = torch.where(hold > 1, (steps / hold).round() * hold, steps)
+        frames = self._filled(*(offset + _rows(start + one * tempo, end) for one in (filmed_steps, steps)))
 
         seen = torch.where(steady, 1, share_seen(start, reach, first, last))
         target = self._target(label, seen, still | (steady & _is_still(frames[:, :, -len(JOINTS) :])))
         windows, joints = self._augment(frames, limits)
         return windows[:, torch.arange(self.info.window, device=windows.device) // self.step], target, joints
 
-    def _times(self, start: Tensor, tempo: Tensor, end: Tensor, limits: Augmentation) -> Tensor:
-        """Past its ends, a take rocks to and fro over its outermost frames."""
-        hold = torch.where(chance(end, limits.mishaps), uniform(end, 1, 2), 1)  # A slower camera
-        times = start + (warp_time(self.steps, end, limits.warp) / hold).round() * hold * tempo
-        span = torch.ones_like(start)
-        times = torch.where(times < 0, rock(times, span), times)
-        return torch.where(times > end, end - rock(times - end, span), times).clamp(min=0)
+    def _filled(self, filmed: Tensor, wanted: Tensor) -> Tensor:
+        """The frames `filmed` (B, L, 1), moved to where the body is in those `wanted`, as a stream fills its gaps."""
+        frames = self.store.take(filmed[..., 0])
+        pelvis = frames.shape[2] - len(JOINTS) + PELVIS
+        shift = self.store.points(wanted * frames.shape[2] + pelvis, slice(3)) - frames[:, :, pelvis, None]
+        return frames + shift.nan_to_num()
 
     def _target(self, label: Tensor, seen: Tensor, still: Tensor) -> Tensor:
         """A window that holds too little of its action to tell it counts as unknown, or with next to none as idle."""
         idle, unknown = (self.targets[self.info.outputs.index(name)] for name in (IDLE, UNKNOWN))
         sure = ((seen - 0.3) / 0.35).clamp(0, 1)
-        own = one_hot(label[..., 0], len(self.info.outputs))
+        own = self.targets[label[..., 0]]
         return torch.where(still, idle, sure * own + (1 - sure) * torch.where(seen < 0.05, idle, unknown))[:, 0]
 
     def _augment(self, frames: Tensor, limits: Augmentation) -> tuple[Tensor, Tensor]:
@@ -85,12 +94,25 @@ class MotionSampler:
         joints = torch.where(flipped[..., None], joints[:, :, self.mirrored], joints)
 
         axes = Axes(*(axis[..., : -len(JOINTS)] for axis in axes))
-        axes = augment.resample(axes, augment.in_view(axes, limits.mishaps), self.info.points, limits.mishaps)
+        seen = augment.in_view(axes, limits.mishaps) & _over_desk(axes.z)
+        axes = augment.resample(axes, seen, self.info.points, limits.mishaps)
         axes = augment.add_noise(augment.add_clutter(axes, limits.mishaps), limits.noise)
         joints = joints - torch.stack([axis.mean(2, keepdim=True) for axis in axes], -1)
         seconds = (self.steps - self.info.window / 2) / self.info.rate
         windows = torch.stack(augment.drift(axes, seconds, limits.drift), -1)
         return augment.bend(windows, limits.bend), joints
+
+
+def _rows(times: Tensor, end: Tensor) -> Tensor:
+    """Past its ends, a take rocks to and fro over its outermost frames."""
+    span = torch.ones_like(times)
+    times = torch.where(times < 0, rock(times, span), times)
+    return torch.where(times > end, end - rock(times - end, span), times).clamp(min=0).round().long()
+
+
+def _over_desk(heights: Tensor) -> Tensor:
+    desk = uniform(heights, *DESK_M).minimum(heights.amax(2, keepdim=True) - OVER_DESK_M)
+    return ~chance(heights, DESK_CHANCE) | (heights > desk)
 
 
 def _is_still(joints: Tensor) -> Tensor:

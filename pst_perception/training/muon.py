@@ -1,4 +1,4 @@
-"""The Muon optimiser (Jordan et al., 2024). torch's own computes in bfloat16, which most CPUs only emulate."""
+"""The Muon optimiser (Jordan et al., 2024). torch's own always computes in bfloat16, which many CPUs emulate."""
 
 import torch
 from torch import Tensor

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -120,17 +119,11 @@ def train(recipe: PeopleRecipe, data: Sequence[Path], run: Run) -> Trained:
     if not rooms or not clips:
         raise PstError(f"--data must name a folder with {nyu.FILE_NAME} and one of recorded motion")
     crowds, held_out = _crowds(rooms, clips, videos, recipe.validation_share)
+    crowds = replace(crowds, decoys=recipe.decoys, bending=recipe.bending, lying=recipe.lying)
     key = fingerprint(rooms, clips, videos)
     objective, history = run.fit(lambda: PeopleObjective(recipe, crowds, held_out, key, run.device), recipe, "fit")
-    record: Figures = {"epochs": history}
-    for number, stage in enumerate(recipe.later_stages, 1):
-        harder = replace(crowds, decoys=stage.decoys, bending=stage.bending, lying=stage.lying)
-        make = partial(PeopleObjective, recipe, harder, held_out, key, run.device)
-        name = "refit" if number == 1 else f"refit{number}"
-        objective, record[f"{name}_epochs"] = run.refit(objective, make, recipe, stage.epochs, name)
-    return Trained(
-        PeopleModel("trained", recipe.model, objective.network), record | {"validation": objective.validate()}
-    )
+    model = PeopleModel("trained", recipe.model, objective.network)
+    return Trained(model, {"epochs": history, "validation": objective.validate()})
 
 
 def _crowds(rooms: Path, clips: Path, videos: Path | None, share: float) -> tuple[Crowds, Crowds]:

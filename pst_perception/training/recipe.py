@@ -109,7 +109,8 @@ class MotionRecipe(Recipe):
     augmentation: Augmentation = Augmentation()
     takes_a_class: PositiveInt = 300  # A class with fewer clips has them filmed from up to eight sides.
     made_up_takes: NonNegativeInt = 0  # Of each hand signal, and twice as many falls
-    room_takes: NonNegativeInt = 0  # Of each class, in a real room and cut out by the person detector
+    invented_gestures: NonNegativeInt = 0  # Only the embedding learns them, for the sake of `pst teach`.
+    room_takes: NonNegativeInt = 0  # Of each class, in a real room and cut out by the person detector, for the refit
     validation_room_takes: NonNegativeInt = 0  # Likewise, of held-out people
     joint_weight: NonNegativeFloat = 0.5  # Of the joints' error in the loss
     label_smoothing: float = Field(0, ge=0, lt=1)
@@ -123,20 +124,13 @@ class PointRecipe(Recipe):
     class_balance: float = Field(0.5, ge=0, le=1)  # A class's weight in the loss is its share to minus this power.
 
 
-class PeopleStage(Strict):
-    """Training goes on at half the rate, on harder scenes."""
-
-    epochs: PositiveInt
-    decoys: NonNegativeFloat = 0  # Things that look like people, in a scene on average
-    bending: float = Field(0, ge=0, le=1)  # The share of people who bend over
-    lying: float = Field(0, ge=0, le=1)  # Of the others, the share who lie
-
-
 class PeopleRecipe(Recipe):
     model: PeopleInfo
     epoch_steps: PositiveInt
     scene_uses: float = Field(3, ge=1)  # Each epoch simulates new scenes, and shows each about this often.
-    later_stages: tuple[PeopleStage, ...] = ()
+    decoys: NonNegativeFloat = 0  # Things that look like people, in a scene on average
+    bending: float = Field(0, ge=0, le=1)  # The share of people who bend over
+    lying: float = Field(0, ge=0, le=1)  # Of the others, the share who lie
     validation_share: float = Field(0.05, gt=0, lt=1)  # The last of the rooms, and of each file's clips of motion
     validation_scenes: PositiveInt = 300
 

@@ -76,7 +76,8 @@ class FrameStore:
         return self._select(self.frames.flatten(0, 1)[:, columns], numbers)
 
     def _select(self, values: Tensor, indices: Tensor) -> Tensor:
-        return values[indices.to(values.device)].to(self.device)
+        rows = values.index_select(0, indices.flatten().to(values.device))
+        return rows.unflatten(0, indices.shape).to(self.device)
 
 
 def _write(prepared: Iterable[Item], index: Path, values: Path) -> None:

@@ -127,12 +127,14 @@ class Trainer:
 
     def _descend(self) -> None:
         inputs, targets = self.objective.draw()
-        with torch.autocast(targets.device.type, torch.bfloat16, self.mixed, cache_enabled=False):
+        mixed = torch.autocast(targets.device.type, torch.bfloat16, self.mixed, cache_enabled=False)
+        with mixed:
             outputs = self.network(*inputs)
         loss = self.objective.loss(outputs, targets)
         loss.backward()
         for optimizer in self.optimizers:
-            optimizer.step()
+            with mixed:  # Muon's matrix products would take a third of the step.
+                optimizer.step()
             optimizer.zero_grad()
         self.total += loss.detach()
 

@@ -23,10 +23,12 @@ augmentation:
    noise: 0.02, drift: 0.15, mishaps: 0.06}
 takes_a_class: 320
 made_up_takes: 210
-room_takes: 30
-validation_room_takes: 12
+invented_gestures: 400
+room_takes: 40
+validation_room_takes: 20
 optimizer: muon
-epochs: 32
+epochs: 46
+refit_epochs: 14
 epoch_steps: 500
 batch: 32
 learning_rate: 0.004

@@ -2,12 +2,11 @@
 model:
   task: people
   network: {widths: [32, 48, 80, 112, 128], pixel: 0.0078, max_pixels: 20000}
+decoys: 1.6
+bending: 0.12
+lying: 0.2
 optimizer: muon
-epochs: 40
-later_stages:
-  - {epochs: 26, decoys: 2.5}
-  - {epochs: 16, decoys: 2.0, bending: 0.2}
-  - {epochs: 16, decoys: 1.5, bending: 0.12, lying: 0.25}
+epochs: 70
 epoch_steps: 300
 batch: 32
 scene_uses: 5
