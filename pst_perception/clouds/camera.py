@@ -5,10 +5,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from pst_perception.clouds import wire
 from pst_perception.errors import PstError
+from pst_perception.jit import kernel
 
 FISHEYE = "equidistant"
 DISTORTION_MODELS = ("plumb_bob", "rational_polynomial", FISHEYE)
@@ -87,16 +87,16 @@ class Camera:
 def along_rays(depth: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     """Metres (...) and slopes (2, ...) to points (..., 3). What is 0 or not finite becomes NaN."""
     flat = (np.require(one, np.float32, ("C", "W")).ravel() for one in (depth, *slopes))
-    return _along_rays(*flat).reshape(*depth.shape, 3)
+    points = np.empty((depth.size, 3), np.float32)
+    _along_rays(*flat, points)
+    return points.reshape(*depth.shape, 3)
 
 
-@njit(cache=True, nogil=True)
-def _along_rays(depth: np.ndarray, x_slopes: np.ndarray, y_slopes: np.ndarray) -> np.ndarray:
-    points = np.empty((len(depth), 3), np.float32)
+@kernel
+def _along_rays(depth: np.ndarray, x_slopes: np.ndarray, y_slopes: np.ndarray, points: np.ndarray) -> None:
     for i in range(len(depth)):
         z = depth[i] if (depth[i] > 0) & (depth[i] < np.inf) else np.float32(np.nan)
         points[i, 0], points[i, 1], points[i, 2] = z * x_slopes[i], z * y_slopes[i], z
-    return points
 
 
 @lru_cache(16)

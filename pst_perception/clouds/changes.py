@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from numba import njit
 
 from pst_perception import ops
 from pst_perception.clouds.ground_profile import GROUND_M
@@ -88,9 +87,7 @@ def _look(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows * IMAGE_SHAPE[1] + columns, np.sqrt(level + z * z)
 
 
-@njit(cache=True, nogil=True)
 def _range_image(pixels: np.ndarray, ranges: np.ndarray) -> np.ndarray:
     image = np.full(IMAGE_SHAPE[0] * IMAGE_SHAPE[1], np.inf, np.float32)
-    for i, pixel in enumerate(pixels):
-        image[pixel] = min(image[pixel], ranges[i])
+    np.minimum.at(image, pixels, ranges)
     return image

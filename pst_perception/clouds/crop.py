@@ -1,12 +1,12 @@
 """Keeping the points that count, in one pass."""
 
 import numpy as np
-from numba import njit
+
+from pst_perception.jit import kernel
 
 MILLIMETRES = 250  # No sensor sees most of its points this many metres away.
 
 
-@njit(cache=True, nogil=True)
 def crop(
     xyz: np.ndarray, scale: float, origin: np.ndarray, ranges: np.ndarray, box: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, bool]:
@@ -18,12 +18,19 @@ def crop(
     """
     points = np.empty((len(xyz), 3), np.float32)
     kept = np.empty(len(xyz), np.intp)
+    limits = tuple(map(float, (*box.ravel(), *np.square(ranges))))
+    count, too_far = _crop(xyz.T, float(scale), tuple(map(float, origin)), limits, points, kept)
+    return points[:count], kept[:count], too_far
+
+
+@kernel
+def _crop(
+    planar: np.ndarray, scale: float, origin: tuple, limits: tuple, points: np.ndarray, kept: np.ndarray
+) -> tuple[int, bool]:
     count = valid = far = 0
-    (x0, y0, z0) = box[0]
-    (x1, y1, z1) = box[1]
-    (near, reach) = ranges * ranges
-    for i in range(len(xyz)):
-        x, y, z = xyz[i, 0] * scale, xyz[i, 1] * scale, xyz[i, 2] * scale
+    x0, y0, z0, x1, y1, z1, near, reach = limits
+    for i in range(planar.shape[1]):
+        x, y, z = planar[0, i] * scale, planar[1, i] * scale, planar[2, i] * scale
         returned = (x != 0) | (y != 0) | (z != 0)
         x, y, z = x - origin[0], y - origin[1], z - origin[2]
         squared = x * x + y * y + z * z
@@ -36,4 +43,4 @@ def crop(
         kept[count] = i
         inside = (x >= x0) & (x <= x1) & (y >= y0) & (y <= y1) & (z >= z0) & (z <= z1)
         count += real & inside & (squared >= near) & (squared <= reach)
-    return points[:count], kept[:count], far > valid / 2
+    return count, far > valid / 2

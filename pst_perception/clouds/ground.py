@@ -1,9 +1,9 @@
 """Levelling a LiDAR scan by the plane of its ground."""
 
 import numpy as np
-from numba import njit
 
 from pst_perception.clouds.levelling import levelling
+from pst_perception.jit import kernel
 
 PLANE_POINTS, SCORING_POINTS, RANSAC_DRAWS = 4000, 384, 3000
 NEAREST_M, FARTHEST_M = 0.5, 30.0  # Of the points that count. A far-seeing sensor's nearer two thirds count too.
@@ -41,7 +41,9 @@ def _ground_plane(sample: np.ndarray, may_flip: bool) -> np.ndarray:
     scoring = sample[rng.integers(len(sample), size=SCORING_POINTS)].T.copy()
     draws = rng.integers(len(sample), size=(RANSAC_DRAWS, 3))
     for degrees, min_support in MIN_SUPPORTS.items():
-        (below, above), supports = _best_planes(sample, draws, scoring, np.cos(np.radians(degrees)))
+        below, above = planes = np.zeros((2, 4))
+        supports = np.zeros(2)
+        _find_planes(sample, draws, scoring, np.cos(np.radians(degrees)), planes, supports)
         if may_flip and supports[1] > max(min_support, FLIP_ADVANTAGE * supports[0]):
             on_plane = np.abs(sample @ above[:3] + above[3]) < THICKNESS_M
             if np.quantile(np.linalg.norm(sample[on_plane], axis=1), 0.9) > MIN_FLIPPED_RANGE_M:
@@ -51,14 +53,18 @@ def _ground_plane(sample: np.ndarray, may_flip: bool) -> np.ndarray:
     return np.array([0, 0, 1, -np.quantile(sample[:, 2], 0.01)])
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _best_planes(
-    sample: np.ndarray, draws: np.ndarray, scoring: np.ndarray, min_cosine: float
-) -> tuple[np.ndarray, np.ndarray]:
+@kernel(fastmath=True)
+def _find_planes(
+    sample: np.ndarray,
+    draws: np.ndarray,
+    scoring: np.ndarray,
+    min_cosine: float,
+    planes: np.ndarray,
+    supports: np.ndarray,
+) -> None:
     """The planes (2, 4) that best bear the scene from below and from above, and their supports."""
-    planes = np.zeros((2, 4))
-    supports = np.zeros(2)
-    for first, second, third in draws:
+    for draw in range(len(draws)):
+        first, second, third = draws[draw, 0], draws[draw, 1], draws[draw, 2]
         x, y, z = sample[first, 0], sample[first, 1], sample[first, 2]
         ax, ay, az = sample[second, 0] - x, sample[second, 1] - y, sample[second, 2] - z
         bx, by, bz = sample[third, 0] - x, sample[third, 1] - y, sample[third, 2] - z
@@ -81,7 +87,6 @@ def _best_planes(
                 supports[side] = support
                 for column, value in enumerate((nx, ny, nz, offset)):
                     planes[side, column] = sign * value
-    return planes, supports
 
 
 def _refined(plane: np.ndarray, sample: np.ndarray) -> np.ndarray:

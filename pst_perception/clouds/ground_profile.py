@@ -3,7 +3,8 @@
 from functools import cache
 
 import numpy as np
-from numba import njit
+
+from pst_perception.jit import kernel
 
 SECTORS, RINGS = 180, 128
 RINGS_AN_E_FOLD, RING_OFFSET_M = 24, 2.0  # Of range. At 10 m, a ring is 0.5 m wide.
@@ -26,25 +27,42 @@ def polar_cells(points: np.ndarray) -> np.ndarray:
     return sectors * RINGS + rings
 
 
-@njit(cache=True, nogil=True)
 def ground_profile(cells: np.ndarray, heights: np.ndarray, counts: np.ndarray, scatters: np.ndarray) -> np.ndarray:
     """(cells, 6), with NaN as the cost of an empty cell. `scatters` are the voxels' sums of squares in z.
 
     The ground is followed outward in each sector. A kerb is a step in it, and what it can't climb is an obstacle.
     """
-    lowest = np.full(SECTORS * RINGS, np.inf, np.float32)
-    highest = np.full(SECTORS * RINGS, -np.inf, np.float32)
+    summary = np.array([np.inf, -np.inf, USUAL_ROUGHNESS_M**2, 1], np.float32)[:, None].repeat(SECTORS * RINGS, 1)
+    profile = np.empty((SECTORS * RINGS, 6), np.float32)
+    _summarise(cells, heights, counts, scatters, *summary)
+    _follow(*summary, profile)
+    return profile
+
+
+@kernel
+def _summarise(
+    cells: np.ndarray,
+    heights: np.ndarray,
+    counts: np.ndarray,
+    scatters: np.ndarray,
+    lowest: np.ndarray,
+    highest: np.ndarray,
+    squares: np.ndarray,
+    freedoms: np.ndarray,
+) -> None:
     for i, cell in enumerate(cells):
         lowest[cell] = min(lowest[cell], heights[i])
         highest[cell] = max(highest[cell], heights[i] if heights[i] < 2 else -np.inf)
-    squares = np.full(SECTORS * RINGS, USUAL_ROUGHNESS_M**2, np.float32)
-    freedoms = np.full(SECTORS * RINGS, 1.0, np.float32)
     for i, cell in enumerate(cells):
         if heights[i] < lowest[cell] + GROUND_M:
             squares[cell] += scatters[i]
             freedoms[cell] += counts[i] - 1
 
-    profile = np.empty((SECTORS * RINGS, 6), np.float32)
+
+@kernel
+def _follow(
+    lowest: np.ndarray, highest: np.ndarray, squares: np.ndarray, freedoms: np.ndarray, profile: np.ndarray
+) -> None:
     for sector in range(SECTORS):
         ground = last_range = highest_step = costs = obstacles = seen = 0.0
         for ring in range(RINGS):
@@ -67,7 +85,6 @@ def ground_profile(cells: np.ndarray, heights: np.ndarray, counts: np.ndarray, s
                 obstacles += 1
             for column, value in enumerate((ground, cost, roughness, highest_step, costs / max(seen, 1), obstacles)):
                 profile[cell, column] = value
-    return profile
 
 
 def smoothest_way(profile: np.ndarray) -> float:

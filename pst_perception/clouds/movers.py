@@ -2,10 +2,10 @@
 
 import numpy as np
 import torch
-from numba import njit
 from scipy.special import expit
 
 from pst_perception.clouds.clusters import cluster
+from pst_perception.jit import kernel
 from pst_perception.nn.blocks import three_nn_interpolate
 
 MOVING_PROBABILITY = 0.5
@@ -70,29 +70,26 @@ def _fit(points: np.ndarray, before: np.ndarray, guess: np.ndarray) -> np.ndarra
     return best if misfits[choice] < (1 - MIN_GAIN) * still else np.zeros(2)
 
 
-@njit(cache=True, nogil=True)
 def _inside(planar: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    inside = np.ones(planar.shape[1], np.bool_)
-    for axis in range(3):
-        least, most = np.float32(low[axis]), np.float32(high[axis])
-        for i in range(len(inside)):
-            inside[i] &= (planar[axis, i] > least) & (planar[axis, i] < most)
-    return planar[:, np.flatnonzero(inside)]
+    inside = (planar > low.astype(np.float32)[:, None]) & (planar < high.astype(np.float32)[:, None])
+    return planar.compress(inside.all(0), 1)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
 def _misfits(points: np.ndarray, before: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     """For each shift (S, 2): the mean distance of the points, moved back by it, from those `before` (3, M)."""
-    totals = np.zeros(len(shifts), np.float32)
-    shifts_x, shifts_y = shifts[:, 0].copy(), shifts[:, 1].copy()
-    nearest = np.empty(len(shifts), np.float32)
-    for x, y, z in points:
-        nearest[:] = MATCH_M**2
+    nearest = np.full((len(points), len(shifts)), MATCH_M**2, np.float32)
+    _come_nearer(points, before, *shifts.T.copy(), nearest)
+    return np.sqrt(nearest).mean(0)
+
+
+@kernel(fastmath=True)
+def _come_nearer(
+    points: np.ndarray, before: np.ndarray, shifts_x: np.ndarray, shifts_y: np.ndarray, nearest: np.ndarray
+) -> None:
+    for i in range(len(points)):
         for j in range(before.shape[1]):
-            dx, dy, dz = x - before[0, j], y - before[1, j], z - before[2, j]
+            dx, dy, dz = points[i, 0] - before[0, j], points[i, 1] - before[1, j], points[i, 2] - before[2, j]
             if abs(dz) < MATCH_M:
-                for s in range(len(shifts)):
+                for s in range(len(shifts_x)):
                     squared = (dx - shifts_x[s]) ** 2 + (dy - shifts_y[s]) ** 2 + dz * dz
-                    nearest[s] = squared if squared < nearest[s] else nearest[s]
-        totals += np.sqrt(nearest)
-    return totals / len(points)
+                    nearest[i, s] = squared if squared < nearest[i, s] else nearest[i, s]

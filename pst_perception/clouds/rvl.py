@@ -1,12 +1,13 @@
 """RVL (Wilson, 2017), a codec of compressedDepth: runs of zeros, and differences in codes of variable length."""
 
 import numpy as np
-from numba import njit
+
+from pst_perception.jit import helper, kernel
 
 MAX_CODE_BITS = 30
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def decode_rvl(words: np.ndarray, pixels: np.ndarray) -> bool:
     """Fill `pixels`, which are zero, from 32-bit `words`. False means that those are damaged."""
     nibble = done = value = 0
@@ -26,7 +27,7 @@ def decode_rvl(words: np.ndarray, pixels: np.ndarray) -> bool:
     return True
 
 
-@njit(inline="always")
+@helper
 def _read_code(words: np.ndarray, nibble: int) -> tuple[int, int]:
     """The number that begins at `nibble`, or -1, and the nibble after it.
 

@@ -4,9 +4,9 @@ Cells gather the moments of all points. A place looks at the 2 × 2 (× 2) cells
 """
 
 import numpy as np
-from numba import njit
 
-from pst_perception.clouds.voxels import find_cell, new_table
+from pst_perception.clouds.voxels import Cells, packed
+from pst_perception.jit import kernel
 
 CUBES, COLUMNS = (0.15, 0.45), (0.15, 0.6, 2.0)  # The cells' sides, in metres
 LANE = 15.0, 1.5  # How far ahead and aside the ground is taken to be what the sensor drives on
@@ -19,35 +19,35 @@ def shape_features(points: np.ndarray, sample: np.ndarray, heading: float) -> np
     return np.column_stack([*surfaces, *columns, np.tanh(over_lane(sample, heading) / 0.2)]).astype(np.float32)
 
 
-@njit(cache=True, nogil=True)
 def _covariances(points: np.ndarray, sample: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray]:
     """The counts (N,) of the points near each sampled one, and their xx, yy, zz, xy, xz and yz (N, 6)."""
-    table, keys = new_table(len(points))
-    sums = np.empty((len(points) + 1, 10))
-    count = 0
+    scales = (1 / side,) * 3
+    cells = Cells.of(points, scales)
+    totals = np.zeros((len(sample), 10))
+    _sum_moments(packed(points), cells.members, cells.around(sample, scales), np.zeros((cells.size, 10)), totals)
+    return totals[:, 0], totals[:, 4:]
+
+
+@kernel
+def _sum_moments(
+    points: np.ndarray, members: np.ndarray, around: np.ndarray, sums: np.ndarray, totals: np.ndarray
+) -> None:
+    """A row holds the count, the three sums, and the six of products. In `totals`, those become covariances."""
     for i in range(len(points)):
         x, y, z = np.float64(points[i, 0]), np.float64(points[i, 1]), np.float64(points[i, 2])
-        place = find_cell(table, keys, count, x / side, y / side, z / side)
-        if table[place] < 0:
-            table[place] = count
-            sums[count] = 0
-            count += 1
-        for j, term in enumerate((1.0, x, y, z, x * x, y * y, z * z, x * y, x * z, y * z)):
-            sums[table[place], j] += term
-    counts = np.empty(len(sample))
-    out = np.empty((len(sample), 6))
-    total = np.empty(10)
-    for i in range(len(sample)):
-        total[:] = 0
-        x, y, z = sample[i, 0] / side - 0.5, sample[i, 1] / side - 0.5, sample[i, 2] / side - 0.5
+        terms = 1.0, x, y, z, x * x, y * y, z * z, x * y, x * z, y * z
+        for j in range(10):
+            sums[members[i], j] += terms[j]
+    for i in range(len(around)):
         for corner in range(8):
-            cell = table[find_cell(table, keys, count, x + (corner & 1), y + (corner >> 1 & 1), z + (corner >> 2))]
-            for j in range(10 if cell >= 0 else 0):
-                total[j] += sums[cell, j]
-        counts[i] = n = max(total[0], 1.0)
-        for j, (a, b) in enumerate(((1, 1), (2, 2), (3, 3), (1, 2), (1, 3), (2, 3))):
-            out[i, j] = (total[4 + j] - total[a] * total[b] / n) / n
-    return counts, out
+            if around[i, corner] >= 0:
+                for j in range(10):
+                    totals[i, j] += sums[around[i, corner], j]
+        totals[i, 0] = n = max(totals[i, 0], 1.0)
+        x, y, z = totals[i, 1], totals[i, 2], totals[i, 3]
+        products = x * x, y * y, z * z, x * y, x * z, y * z
+        for j in range(6):
+            totals[i, 4 + j] = (totals[i, 4 + j] - products[j] / n) / n
 
 
 def surface_features(points: np.ndarray, sample: np.ndarray, side: float) -> np.ndarray:
@@ -63,32 +63,34 @@ def surface_features(points: np.ndarray, sample: np.ndarray, side: float) -> np.
 
 
 def column_features(points: np.ndarray, sample: np.ndarray, side: float) -> np.ndarray:
-    return np.log(_column(points, sample, side) + 0.03) / 2
-
-
-@njit(cache=True, nogil=True)
-def _column(points: np.ndarray, sample: np.ndarray, side: float) -> np.ndarray:
     """How far the points around each sampled one reach below and above it, (N, 2)."""
-    table, keys = new_table(len(points))
-    ends = np.empty((len(points) + 1, 2), np.float32)
-    count = 0
+    scales = 1 / side, 1 / side, 0.0
+    cells = Cells.of(points, scales)
+    lowest, highest = (np.full(cells.size, end, np.float32) for end in (np.inf, -np.inf))
+    reaches = np.zeros((len(sample), 2), np.float32)
+    _reach(packed(points), cells.members, packed(sample), cells.around(sample, scales), lowest, highest, reaches)
+    return np.log(reaches + 0.03) / 2
+
+
+@kernel
+def _reach(
+    points: np.ndarray,
+    members: np.ndarray,
+    sample: np.ndarray,
+    around: np.ndarray,
+    lowest: np.ndarray,
+    highest: np.ndarray,
+    reaches: np.ndarray,
+) -> None:
     for i in range(len(points)):
-        place = find_cell(table, keys, count, points[i, 0] / side, points[i, 1] / side, 0.0)
-        z = points[i, 2]
-        if table[place] < 0:
-            table[place] = count
-            ends[count] = z
-            count += 1
-        cell = table[place]
-        ends[cell, 0], ends[cell, 1] = min(ends[cell, 0], z), max(ends[cell, 1], z)
-    out = np.zeros((len(sample), 2), np.float32)
+        lowest[members[i]] = min(lowest[members[i]], points[i, 2])
+        highest[members[i]] = max(highest[members[i]], points[i, 2])
     for i in range(len(sample)):
-        x, y, z = sample[i, 0] / side - 0.5, sample[i, 1] / side - 0.5, sample[i, 2]
         for corner in range(4):
-            cell = table[find_cell(table, keys, count, x + (corner & 1), y + (corner >> 1), 0.0)]
+            cell = around[i, corner]
             if cell >= 0:
-                out[i, 0], out[i, 1] = max(out[i, 0], z - ends[cell, 0]), max(out[i, 1], ends[cell, 1] - z)
-    return out
+                reaches[i, 0] = max(reaches[i, 0], sample[i, 2] - lowest[cell])
+                reaches[i, 1] = max(reaches[i, 1], highest[cell] - sample[i, 2])
 
 
 def over_lane(sample: np.ndarray, heading: float) -> np.ndarray:

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from numba import njit
 
 from pst_perception.clouds import ground_profile as ground
 from pst_perception.clouds.ground_profile import GROUND_M
+from pst_perception.clouds.rigid import moved
 from pst_perception.clouds.shape import column_features, over_lane, surface_features
-from pst_perception.clouds.voxels import voxelize
+from pst_perception.clouds.voxels import packed, voxelize
+from pst_perception.jit import kernel
+from pst_perception.ops.cpu.tree import CURVE_CELLS, NUMBER, curve_keys
 
 VOXEL_M = 0.15
 OVERHEAD_M = 2.3
-LOW_THING_WEIGHT = (
-    4.0  # A voxel between the ground and that height is sampled this much more often: that is where people are.
-)
+LOW_THING_WEIGHT = 4.0  # A voxel between the ground and that height, where people are, is sampled so much more often.
 DENSE_POINTS = 5  # Any other voxel with so many is sampled twice as often: it labels more.
 CUBES_M, COLUMNS_M = (0.3, 0.8), (0.2, 0.6, 2.0)  # The cells of the shape features
 CURVE_CELL_M = 0.3
@@ -34,11 +34,12 @@ class VoxelScan:
 
     @classmethod
     def of(cls, points: np.ndarray, level: np.ndarray) -> "VoxelScan":
-        matrix = level.astype(np.float32)
-        matrix[2, 3] += VOXEL_M / 2  # So that level ground lies in one layer of voxels.
-        planar = matrix[:3, :3] @ points.T + matrix[:3, 3:]
-        centres, counts, members = voxelize(planar.T, VOXEL_M)
-        scatters = _scatters(planar[2], members, centres)
+        lifted = level.copy()
+        lifted[2, 3] += VOXEL_M / 2  # So that level ground lies in one layer of voxels.
+        points = moved(points, lifted)
+        centres, counts, members = voxelize(points, VOXEL_M)
+        scatters = np.zeros_like(counts)
+        _add_scatters(points, members, centres, scatters)
         centres[:, 2] -= VOXEL_M / 2
         cells = ground.polar_cells(centres)
         profile = ground.ground_profile(cells, centres[:, 2].copy(), counts, scatters)
@@ -93,18 +94,19 @@ def sample_evenly(places: np.ndarray, weights: np.ndarray, count: int, rng: np.r
 
     So a network takes its anchors from the front, and needs no farthest point sampling.
     """
-    order = np.sort(_curve_keys(places)) & 0xFFFFFFFF
+    keys = np.empty((1, len(places)), np.int64)
+    low, scale = np.array([[-CURVE_CELLS / 2 * CURVE_CELL_M], [1 / CURVE_CELL_M]], np.float32)
+    curve_keys(packed(places)[None], low, scale, keys)
+    order = np.sort(keys[0]) & NUMBER
     totals = weights.take(order).cumsum(dtype=float)
     steps = (np.arange(count) + rng.random()) * (totals[-1] / count)
     return order.take(np.searchsorted(totals[:-1], steps).take(_halving_order(count)))
 
 
-@njit(cache=True, nogil=True)
-def _scatters(heights: np.ndarray, members: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    scatters = np.zeros(len(centres), np.float32)
-    for i, voxel in enumerate(members):
-        scatters[voxel] += (heights[i] - centres[voxel, 2]) ** 2
-    return scatters
+@kernel
+def _add_scatters(points: np.ndarray, members: np.ndarray, centres: np.ndarray, scatters: np.ndarray) -> None:
+    for i in range(len(members)):
+        scatters[members[i]] += (points[i, 2] - centres[members[i], 2]) ** 2
 
 
 @cache
@@ -112,19 +114,3 @@ def _halving_order(count: int) -> np.ndarray:
     """0, then the middle, then the quarters, and so on."""
     bits = np.unpackbits(np.arange(count, dtype="<u4").view(np.uint8), bitorder="little")
     return np.argsort(np.packbits(bits).view(">u4"))
-
-
-@njit(cache=True, nogil=True)
-def _curve_keys(places: np.ndarray) -> np.ndarray:
-    """With each place's number in the low 32 bits. The curve repeats every 1,024 cells."""
-    keys = np.empty(len(places), np.int64)
-    for i in range(len(places)):
-        key = 0
-        for axis in range(3):
-            cell = int(np.floor(places[i, axis] / CURVE_CELL_M)) + 512 & 1023
-            cell = (cell | cell << 16) & 0x030000FF
-            cell = (cell | cell << 8) & 0x0300F00F
-            cell = (cell | cell << 4) & 0x030C30C3
-            key |= ((cell | cell << 2) & 0x09249249) << axis
-        keys[i] = key << 32 | i
-    return keys

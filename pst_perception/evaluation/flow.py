@@ -42,7 +42,7 @@ class FlowScore:
         true = truth[known]
         # Voxels weigh all places alike; the raw points would hold ICP to the rings on the ground.
         clouds = step.xyz[np.isfinite(step.flow[:, 0])], previous
-        source, target = (voxelize(np.ascontiguousarray(one, np.float32), 0.5)[0] for one in clouds)
+        source, target = (voxelize(one, 0.5)[0] for one in clouds)
         motion = register(source, target, 50)
         guesses = {
             "model": step.flow[known],

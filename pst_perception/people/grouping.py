@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy.special import expit
 
+from pst_perception.jit import kernel
 from pst_perception.nn.people import OFFSET, PERSON, SPREAD, TYPICAL_SPREAD_M
 from pst_perception.people.range_image import RangeImage
 
@@ -49,13 +49,11 @@ def group(image: RangeImage, outputs: np.ndarray, mask: np.ndarray, upright: np.
         return []
     misses = np.sqrt(np.square(votes.T[:, None] - centres.T[..., None]).sum(0))
     near = misses.min(0) < np.minimum(MISS_M + MISS_SPREADS * spread, MAX_MISS_M)
-    labels = np.full(mask.shape, -1, np.int16)
-    probabilities = np.zeros(mask.shape, np.float32)
-    labels[rows, columns] = np.where(near, _wholes(centres, supports)[misses.argmin(0)], -1)
-    probabilities[rows, columns] = probability
-    _drop_loose_pieces(labels, image.ranges, probabilities, image.step)
-
-    _grow(labels, image.ranges, mask, image.step)
+    owners = np.where(near, _wholes(centres, supports)[misses.argmin(0)], -1)
+    labels = _without_loose_pieces(image, rows, columns, owners, probability)
+    ownerless = np.nonzero(mask & (labels < 0))
+    for _ in range(GROWING_PIXELS):
+        _grow(labels.copy(), image.ranges, *ownerless, image.step, labels)
     pixel_owners = labels[rows, columns]
     point_owners = image.to_points(labels)
     people = []
@@ -79,7 +77,8 @@ def _wholes(centres: np.ndarray, supports: np.ndarray) -> np.ndarray:
 
 def _modes(votes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The places (K, 3) where the votes (V, 3) are densest, and the weight (K,) that each gathers."""
-    density = _peak_densities(*votes.T.copy(), weights)
+    density = np.empty_like(weights)
+    _peak_densities(*votes.T.copy(), weights, np.empty_like(weights), density)
     centres: list[np.ndarray] = []
     supports = []
     for peak in np.argsort(-density, kind="stable")[: np.count_nonzero(density >= MIN_SUPPORT_M2)]:
@@ -91,80 +90,80 @@ def _modes(votes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return np.array(centres), np.array(supports)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _peak_densities(xs: np.ndarray, ys: np.ndarray, zs: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The density at each vote, or 0 if it lies on the slope of a denser place."""
-    density = np.empty_like(weights)
+@kernel(fastmath=True)
+def _peak_densities(
+    xs: np.ndarray, ys: np.ndarray, zs: np.ndarray, weights: np.ndarray, density: np.ndarray, peaks: np.ndarray
+) -> None:
+    """`peaks` gets the density at each vote, or 0 if it lies on the slope of a denser place."""
     for i in range(len(xs)):
         total = np.float32(0)
         for j in range(len(xs)):
             squared = (xs[j] - xs[i]) ** 2 + (ys[j] - ys[i]) ** 2 + (zs[j] - zs[i]) ** 2
             total += weights[j] * max(np.float32(1) - squared * np.float32(0.5 / KERNEL_M**2), np.float32(0))
         density[i] = total
-    peaks = np.empty_like(weights)
     for i in range(len(xs)):
         denser = 0
         for j in range(len(xs)):
             squared = (xs[j] - xs[i]) ** 2 + (ys[j] - ys[i]) ** 2 + (zs[j] - zs[i]) ** 2
             denser += (squared < np.float32(SLOPE_M**2)) & (density[j] > density[i])
         peaks[i] = 0 if denser else density[i]
-    return peaks
 
 
-@njit(cache=True, nogil=True)
-def _grow(labels: np.ndarray, ranges: np.ndarray, mask: np.ndarray, step: float) -> None:
+@kernel
+def _grow(
+    before: np.ndarray, ranges: np.ndarray, rows: np.ndarray, columns: np.ndarray, step: float, labels: np.ndarray
+) -> None:
     """The tip of a limb may vote wide of the centre. It is joined to the rest, unlike what lies behind."""
-    rows, columns = np.nonzero(mask & (labels < 0))
     height, width = labels.shape
-    for _ in range(GROWING_PIXELS):
-        before = labels.copy()
-        for i in range(len(rows)):
-            row, column = rows[i], columns[i]
-            least = JOINED_M + JOINED_PIXELS * step * ranges[row, column]
-            for v in range(max(row - 1, 0), min(row + 2, height)):
-                for u in range(max(column - 1, 0), min(column + 2, width)):
-                    if before[v, u] >= 0 and abs(ranges[v, u] - ranges[row, column]) < least:
-                        least = abs(ranges[v, u] - ranges[row, column])
-                        labels[row, column] = before[v, u]
+    for i in range(len(rows)):
+        row, column = rows[i], columns[i]
+        least = JOINED_M + JOINED_PIXELS * step * ranges[row, column]
+        for v in range(max(row - 1, 0), min(row + 2, height)):
+            for u in range(max(column - 1, 0), min(column + 2, width)):
+                if before[v, u] >= 0 and abs(ranges[v, u] - ranges[row, column]) < least:
+                    least = abs(ranges[v, u] - ranges[row, column])
+                    labels[row, column] = before[v, u]
 
 
-@njit(cache=True, nogil=True)
-def _drop_loose_pieces(labels: np.ndarray, ranges: np.ndarray, probabilities: np.ndarray, step: float) -> None:
+def _without_loose_pieces(
+    image: RangeImage, rows: np.ndarray, columns: np.ndarray, owners: np.ndarray, probability: np.ndarray
+) -> np.ndarray:
     """At a person's outline the mask spills onto what lies behind. A hand that its arm hides from view is surer."""
+    labels = np.full(image.ranges.shape, -1, np.int16)
+    labels[rows, columns] = owners
+    piece_image = np.zeros(labels.shape, np.int32)
+    _number_pieces(labels, image.ranges, image.step, np.empty((len(rows), 2), np.int32), piece_image)
+    pieces = piece_image[rows, columns]
+    sizes = np.bincount(pieces)
+    kept = (sizes >= LOOSE_PIXELS) & (np.bincount(pieces, probability) > LOOSE_PROBABILITY * sizes)
+    for owner in range(owners.max() + 1):
+        kept[np.bincount(pieces[owners == owner], minlength=1).argmax()] = True
+    labels[rows, columns] = np.where(kept[pieces], owners, -1)
+    return labels
+
+
+@kernel
+def _number_pieces(labels: np.ndarray, ranges: np.ndarray, step: float, queue: np.ndarray, pieces: np.ndarray) -> None:
+    """From 1. A piece is joined pixels with one label."""
     height, width = labels.shape
-    pieces = np.full(labels.shape, -1, np.int32)
-    queue = np.empty((labels.size, 2), np.int32)
-    sizes = [0]
-    sure = [False]
-    largest = np.zeros(labels.max() + 1, np.int32)
+    piece = 0
     for row in range(height):
         for column in range(width):
             label = labels[row, column]
-            if label < 0 or pieces[row, column] >= 0:
+            if label < 0 or pieces[row, column]:
                 continue
-            piece = len(sizes)
+            piece += 1
             done = 0
             size = 1
-            total = 0.0
             queue[0, 0], queue[0, 1] = row, column
             pieces[row, column] = piece
             while done < size:
                 r, c = queue[done, 0], queue[done, 1]
                 done += 1
-                total += probabilities[r, c]
                 limit = JOINED_M + JOINED_PIXELS * step * ranges[r, c]
                 for v in range(max(r - 1, 0), min(r + 2, height)):
                     for u in range(max(c - 1, 0), min(c + 2, width)):
-                        if labels[v, u] == label and pieces[v, u] < 0 and abs(ranges[v, u] - ranges[r, c]) < limit:
+                        if labels[v, u] == label and not pieces[v, u] and abs(ranges[v, u] - ranges[r, c]) < limit:
                             queue[size, 0], queue[size, 1] = v, u
                             pieces[v, u] = piece
                             size += 1
-            sizes.append(size)
-            sure.append(size >= LOOSE_PIXELS and total > LOOSE_PROBABILITY * size)
-            if size > sizes[largest[label]]:
-                largest[label] = piece
-    for row in range(height):
-        for column in range(width):
-            piece = pieces[row, column]
-            if piece >= 0 and not sure[piece] and piece != largest[labels[row, column]]:
-                labels[row, column] = -1

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from numba import njit
+
+from pst_perception.jit import kernel
 
 MARGIN = 0.12  # Radians that the image reaches past 99% of the points
 MIN_FOCUS = 0.55  # The length of the mean ray, from which a sensor looks one way and not all around
@@ -13,6 +14,7 @@ COARSEST = 1 / 48  # Radians a pixel, for the sparsest clouds
 # A point is a stray if few of those in its direction lie at about its range.
 COLUMN, RANGE_BIN, RANGE_BINS, MIN_SHARE = 0.045, 0.05, 96, 0.09  # Radians, and a share of the range
 NO_POINT = np.iinfo(np.int64).max
+EMPTY = 0xFFFFFFFF  # The key of a pixel with the range 0 and the point -1
 NEAREST_M = 0.2  # Of the first bin
 # A point is on a pixel's surface if it is this near to it, plus this share of its range.
 SAME_SURFACE_M = 0.06
@@ -48,7 +50,9 @@ class RangeImage:
 
     def to_points(self, labels: np.ndarray) -> np.ndarray:
         """Give each point the label of the pixel that shows its surface, its own or one beside it; or else -1."""
-        return _label_points(self.polar, self.ranges, labels, *self.corner, self.step)
+        result = np.full(self.polar.shape[1], -1, np.int16)
+        _label_points(self.polar, self.ranges, labels, _widened(labels >= 0), (*self.corner, self.step), result)
+        return result
 
 
 def project(points: np.ndarray, upright: np.ndarray, finest: float, max_pixels: int) -> RangeImage:
@@ -78,8 +82,12 @@ def project(points: np.ndarray, upright: np.ndarray, finest: float, max_pixels: 
     step = float(max(finest, widest, sparsest))
     corner = float(high[0]) + step, float(high[1]) + step
     height, width = ((high - low) / step).astype(int) + 3
-    ranges, sources = _fill_holes(*_z_buffer(polar, solid, *corner, step, height, width))
-    return RangeImage(ranges, sources, step, corner, rotation, polar)
+    nearest = np.full((height, width), NO_POINT)
+    _z_buffer(polar, polar[2].view(np.int32), solid, (*corner, step), nearest)
+    filled = np.empty_like(nearest)
+    _fill_holes(nearest, filled)
+    ranges = (filled >> 32).astype(np.int32).view(np.float32)
+    return RangeImage(ranges, filled.astype(np.int32), step, corner, rotation, polar)
 
 
 def _facing(points: np.ndarray) -> np.ndarray:
@@ -93,76 +101,75 @@ def _facing(points: np.ndarray) -> np.ndarray:
     return np.stack([ahead, left, up])
 
 
-@njit(cache=True, nogil=True)
 def _solid_points(polar: np.ndarray, bins: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, float]:
     """Which points are in view and no strays, and the area in which there are points, in square radians."""
-    height, width = int((high[0] - low[0]) / COLUMN) + 1, int((high[1] - low[1]) / COLUMN) + 1
+    height, width = ((high - low) / COLUMN).astype(int) + 1
     counts = np.zeros((height * width, RANGE_BINS), np.int32)
     totals = np.zeros(height * width, np.int32)
-    columns = np.full(len(bins), -1, np.int32)
+    solid = np.zeros(len(bins), bool)
+    _count_in_columns(polar, bins, low, high, (height, width), counts, totals, np.empty(len(bins), np.int32), solid)
+    return solid, np.count_nonzero(totals) * COLUMN**2
+
+
+@kernel
+def _count_in_columns(
+    polar: np.ndarray,
+    bins: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    shape: tuple[int, int],
+    counts: np.ndarray,
+    totals: np.ndarray,
+    columns: np.ndarray,
+    solid: np.ndarray,
+) -> None:
+    height, width = shape
     for i in range(len(bins)):
+        columns[i] = -1
         if low[0] <= polar[0, i] <= high[0] and low[1] <= polar[1, i] <= high[1]:
             row = min(int((polar[0, i] - low[0]) * (1 / COLUMN)), height - 1)
             columns[i] = row * width + min(int((polar[1, i] - low[1]) * (1 / COLUMN)), width - 1)
             counts[columns[i], bins[i]] += 1
             totals[columns[i]] += 1
-    solid = np.zeros(len(bins), np.bool_)
     for i, column in enumerate(columns):
         if column >= 0:
             near = counts[column, bins[i] - 1] + counts[column, bins[i]] + counts[column, bins[i] + 1]
             solid[i] = near >= MIN_SHARE * totals[column]
-    return solid, np.count_nonzero(totals) * COLUMN**2
 
 
-@njit(cache=True, nogil=True)
-def _z_buffer(
-    polar: np.ndarray, solid: np.ndarray, top: float, left: float, step: float, height: int, width: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The bits of a positive float sort as it does, so one minimum finds a pixel's nearest range and its point."""
-    nearest = np.full(height * width, NO_POINT)
-    bits = polar[2].view(np.int32)
+@kernel
+def _z_buffer(polar: np.ndarray, bits: np.ndarray, solid: np.ndarray, view: tuple, nearest: np.ndarray) -> None:
+    """The `bits` of a positive float sort as it does, so one minimum finds a pixel's nearest range and its point."""
+    top, left, step = view
     scale = 1 / step
     for i in range(len(solid)):
         if solid[i]:
-            pixel = int((top - polar[0, i]) * scale) * width + int((left - polar[1, i]) * scale)
-            nearest[pixel] = min(nearest[pixel], np.int64(bits[i]) << 32 | i)
-    ranges = np.zeros(len(nearest), np.float32)
-    sources = np.full(len(nearest), -1, np.int32)
-    for pixel, key in enumerate(nearest):
-        if key != NO_POINT:
-            sources[pixel] = key & 0xFFFFFFFF
-            ranges[pixel] = polar[2, sources[pixel]]
-    return ranges.reshape(height, width), sources.reshape(height, width)
+            row, column = int((top - polar[0, i]) * scale), int((left - polar[1, i]) * scale)
+            nearest[row, column] = min(nearest[row, column], np.int64(bits[i]) << 32 | i)
 
 
-@njit(cache=True, nogil=True)
-def _fill_holes(ranges: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@kernel
+def _fill_holes(nearest: np.ndarray, filled: np.ndarray) -> None:
     """An empty pixel takes the farthest of its neighbours, so that near things don't grow into their shadows."""
-    height, width = ranges.shape
-    filled = ranges.copy()
-    origins = sources.copy()
+    height, width = nearest.shape
     for row in range(height):
         for column in range(width):
-            if sources[row, column] < 0:
+            key = nearest[row, column]
+            if key == NO_POINT:
+                key = EMPTY
                 for v in range(max(row - 1, 0), min(row + 2, height)):
                     for u in range(max(column - 1, 0), min(column + 2, width)):
-                        if ranges[v, u] > filled[row, column]:
-                            filled[row, column] = ranges[v, u]
-                            origins[row, column] = sources[v, u]
-    return filled, origins
+                        if nearest[v, u] != NO_POINT and nearest[v, u] >> 32 > key >> 32:
+                            key = nearest[v, u]
+            filled[row, column] = key
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _label_points(
-    polar: np.ndarray, ranges: np.ndarray, labels: np.ndarray, top: float, left: float, step: float
-) -> np.ndarray:
+    polar: np.ndarray, ranges: np.ndarray, labels: np.ndarray, beside_label: np.ndarray, view: tuple, result: np.ndarray
+) -> None:
     height, width = ranges.shape
-    beside_label = np.zeros((height, width), np.bool_)
-    for row in range(height):
-        for column in range(width):
-            if labels[row, column] >= 0:
-                beside_label[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2] = True
-    result = np.full(polar.shape[1], -1, np.int16)
+    top, left, step = view
     scale = 1 / step
     for i in range(len(result)):
         row, column = int((top - polar[0, i]) * scale), int((left - polar[1, i]) * scale)
@@ -177,4 +184,11 @@ def _label_points(
                 if abs(ranges[v, u] - polar[2, i]) < best:
                     best = abs(ranges[v, u] - polar[2, i])
                     result[i] = labels[v, u]
-    return result
+
+
+def _widened(mask: np.ndarray) -> np.ndarray:
+    """By a pixel to all sides."""
+    padded = np.zeros((mask.shape[0] + 2, mask.shape[1] + 2), bool)
+    padded[1:-1, 1:-1] = mask
+    rows = padded[:-2] | padded[1:-1] | padded[2:]
+    return rows[:, :-2] | rows[:, 1:-1] | rows[:, 2:]

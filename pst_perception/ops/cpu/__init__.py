@@ -1,37 +1,26 @@
 """The operators on the CPU: tensors handed to the Numba kernels."""
 
-import numba
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from pst_perception.ops.cpu import aggregation, interpolation, nearest, sampling, tree
+from pst_perception.jit import in_parallel
+from pst_perception.ops.cpu import aggregation, interpolation, nearest, sampling
 from pst_perception.ops.cpu.simd import LANES
-
-
-def _set_openmp_threads(count: int) -> None:
-    numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))
-    torch.set_num_threads(count)
-
-
-# Left to itself, Numba starts on all cores, and raises torch's limit with its own.
-_set_openmp_threads(torch.get_num_threads())
 
 
 def set_threads(count: int) -> None:
     """Limit torch, and the kernels that the calling thread runs, to `count` cores."""
-    _set_openmp_threads(count)
+    torch.set_num_threads(count)
     threadpool_limits(1, "blas")  # NumPy's products are small, and its idle threads would spin on a whole core.
 
 
 def _arrays(*tensors: Tensor) -> list[np.ndarray]:
     return [tensor.detach().numpy() for tensor in tensors]
-
-
-def _with_keys(points: Tensor, spanning: Tensor) -> tuple[np.ndarray, np.ndarray]:
-    arrays = _arrays(points, spanning)
-    return arrays[0], np.sort(tree.morton_keys(*arrays))
 
 
 def _in_lanes(tensor: Tensor | None, rank: int, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -43,7 +32,7 @@ def _in_lanes(tensor: Tensor | None, rank: int, dtype: torch.dtype = torch.float
 
 
 def farthest_points(points: Tensor, count: int) -> Tensor:
-    return torch.from_numpy(sampling.farthest_points(*_with_keys(points, points), count))
+    return torch.from_numpy(sampling.farthest_points(*_arrays(points), count))
 
 
 def ball_query(points: Tensor, anchors: Tensor, tubes: Tensor, radius: float, k: int) -> Tensor:
@@ -56,19 +45,26 @@ def window_query(points: Tensor, times: Tensor, anchors: Tensor, anchor_times: T
 
 
 def nearest_three(points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
-    indices = torch.empty_like(queries, dtype=torch.int32)
-    squared = torch.empty_like(queries)
-    parts = -(-numba.get_num_threads() // max(len(points), 1))
-    nearest.nearest_three(*_with_keys(points, points), *_with_keys(queries, points), *_arrays(indices, squared), parts)
-    return indices, squared
+    indices, squared = nearest.nearest_three(*_arrays(points, queries))
+    return torch.from_numpy(indices), torch.from_numpy(squared)
 
 
 def interpolate(features: Tensor, indices: Tensor, weights: Tensor, out: Tensor) -> None:
-    interpolation.forward(*_arrays(features, indices, weights, out))
+    work = partial(interpolation.forward, *_arrays(features, indices, weights, out))
+    in_parallel(work, indices.shape[:2].numel(), out.nbytes)
 
 
 def interpolate_backward(grad: Tensor, indices: Tensor, weights: Tensor, grad_features: Tensor) -> None:
-    interpolation.backward(*_arrays(grad, indices, weights, grad_features))
+    work = partial(interpolation.backward, *_arrays(grad, indices, weights, grad_features))
+    in_parallel(work, len(grad), grad.nbytes)
+
+
+def _over_balls(kernel: Callable[..., None], neighbours: Tensor, combine: str, pool: str, jobs: int, size: int) -> None:
+    def work(start: int, stop: int) -> None:
+        offsets = np.empty((neighbours.shape[3], 3), np.float32)
+        kernel(combine == "product", pool == "max", pool == "mean", offsets, start, stop)
+
+    in_parallel(work, jobs, size)
 
 
 def aggregate(
@@ -86,7 +82,7 @@ def aggregate(
     inputs = _in_lanes(weight, 2), _in_lanes(features, 3)
     outputs = _in_lanes(winners, 4, torch.uint8), _in_lanes(out, 4)
     arrays = _arrays(points, anchors, tubes, neighbours, *inputs, *outputs)
-    aggregation.forward(*arrays, combine == "product", pool == "max", pool == "mean")
+    _over_balls(partial(aggregation.forward, *arrays), neighbours, combine, pool, tubes.numel(), out.nbytes)
     for target, padded in zip((winners, out), outputs, strict=True):
         if target is not None and target is not padded:
             target.copy_(padded[..., : weight.shape[1]])
@@ -108,6 +104,6 @@ def aggregate_backward(
     by_frame = torch.zeros(len(points), *inputs[0].shape)
     grad_features = torch.zeros_like(inputs[1])
     arrays = _arrays(points, anchors, tubes, neighbours, *inputs, by_frame, grad_features)
-    aggregation.backward(*arrays, combine == "product", pool == "max", pool == "mean")
+    _over_balls(partial(aggregation.backward, *arrays), neighbours, combine, pool, len(points), grad.nbytes)
     channels = weight.shape[1]
     return by_frame.sum(0)[:, :channels], None if features is None else grad_features[..., :channels]

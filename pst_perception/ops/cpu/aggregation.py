@@ -1,13 +1,13 @@
 """Gather, combine and pool in Numba, LANES channels at a time. Channels must be a multiple of LANES."""
 
 import numpy as np
-from numba import njit, prange
 from numpy import ndarray
 
+from pst_perception.jit import helper, kernel
 from pst_perception.ops.cpu.simd import LANES, if_equal, if_greater, load, splat, store
 
 
-@njit(cache=True, nogil=True, inline="always")
+@helper
 def _ball(points: ndarray, anchor: ndarray, members: ndarray, pool_max: bool, offsets: ndarray) -> int:
     """Fill `offsets` (K, 3) and return how many neighbours count: none if empty, and for a max no filling."""
     if members[0] < 0:
@@ -20,7 +20,7 @@ def _ball(points: ndarray, anchor: ndarray, members: ndarray, pool_max: bool, of
     return len(members)
 
 
-@njit(cache=True, nogil=True, parallel=True, fastmath={"contract"})
+@kernel(fastmath={"contract"})
 def forward(
     points: ndarray,
     anchors: ndarray,
@@ -33,14 +33,16 @@ def forward(
     product: bool,
     pool_max: bool,
     pool_mean: bool,
+    offsets: ndarray,
+    start: int,
+    stop: int,
 ) -> None:
-    count, m, length, k = neighbours.shape
+    _, m, length, k = neighbours.shape
     channels = weight.shape[1]
-    for job in prange(count * length):
+    for job in range(start, stop):
         t = job // length
         j = job % length
         f = np.intp(tubes[t, j])
-        offsets = np.empty((k, 3), np.float32)
         for a in range(m):
             members = neighbours[t, a, j]
             row = ((t * m + a) * length + j) * channels
@@ -64,7 +66,7 @@ def forward(
                     store(winners, row + c, winner)
 
 
-@njit(cache=True, nogil=True, parallel=True, fastmath={"contract"})
+@kernel(fastmath={"contract"})
 def backward(
     points: ndarray,
     anchors: ndarray,
@@ -79,6 +81,9 @@ def backward(
     product: bool,
     pool_max: bool,
     pool_mean: bool,
+    offsets: ndarray,
+    start: int,
+    stop: int,
 ) -> None:
     """Adds to `grad_weight` (F, 3, C) and `grad_features`.
 
@@ -86,9 +91,7 @@ def backward(
     """
     count, m, length, k = neighbours.shape
     channels = weight.shape[1]
-    for frame in prange(len(points)):
-        f = np.intp(frame)
-        offsets = np.empty((k, 3), np.float32)
+    for f in range(start, stop):
         for job in range(count * length):
             t = job // length
             j = job % length

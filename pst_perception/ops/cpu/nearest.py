@@ -6,67 +6,89 @@ Each lane keeps its three best distances, and their points' numbers as floats, w
 from typing import Any
 
 import numpy as np
-from numba import njit, prange
 from numpy import ndarray
 
+from pst_perception.jit import helper, in_parallel, kernel
 from pst_perception.ops.cpu.simd import LANES, at_most, if_equal, if_greater, load, splat, store
-from pst_perception.ops.cpu.tree import Tree, build, to_box
+from pst_perception.ops.cpu.tree import NUMBER, build, sorted_keys, to_box
 
 
-@njit(cache=True, nogil=True, parallel=True)
-def nearest_three(
-    points: ndarray,
+def nearest_three(points: ndarray, queries: ndarray) -> tuple[ndarray, ndarray]:
+    trees = build(points)
+    query_keys = sorted_keys(queries, points)
+    indices = np.empty_like(queries, np.int32)
+    squared = np.empty_like(queries)
+
+    def work(start: int, stop: int) -> None:
+        block = np.empty((3, LANES), np.float32)
+        best = np.empty((6, LANES), np.float32)  # Three rows of squared distances, then three of numbers
+        _search_all(*trees, queries, query_keys, block, best, indices, squared, start, stop)
+
+    in_parallel(work, len(queries) * -(-queries.shape[1] // LANES), 8 * queries.nbytes)
+    return indices, squared
+
+
+@kernel
+def _search_all(
     keys: ndarray,
+    planar: ndarray,
+    leaves: ndarray,
+    branches: ndarray,
     queries: ndarray,
     query_keys: ndarray,
+    block: ndarray,
+    best: ndarray,
     indices: ndarray,
     squared: ndarray,
-    parts: int,
+    start: int,
+    stop: int,
 ) -> None:
-    """The keys are sorted, and on one curve. Each cloud's queries are split into so many jobs."""
-    size = -(-queries.shape[1] // parts)
-    for job in prange(len(points) * parts):
-        f = job // parts
-        start = job % parts * size
-        _search(points[f], keys[f], queries[f], query_keys[f][start : start + size], indices[f], squared[f])
-
-
-@njit(cache=True, nogil=True)
-def _search(
-    points: ndarray, keys: ndarray, queries: ndarray, query_keys: ndarray, indices: ndarray, squared: ndarray
-) -> None:
-    """The leaves at the first and the last query go first, so that the bounds are tight for the rest."""
-    tree = build(points, keys)
-    block = np.empty((3, LANES), np.float32)
-    best = np.empty((6, LANES), np.float32)  # Three rows of squared distances, then three of numbers
-    leaves = -(-len(tree.order) // LANES)
+    """A job is one block of queries."""
+    blocks = -(-queries.shape[1] // LANES)
     last = 0
-    for start in range(0, len(query_keys), LANES):
-        count = min(LANES, len(query_keys) - start)
+    for job in range(start, stop):
+        f = job // blocks
+        begin = job % blocks * LANES
+        count = min(LANES, queries.shape[1] - begin)
         for lane in range(LANES):
             for row in range(3):
-                block[row, lane] = queries[query_keys[start + min(lane, count - 1)] & 0xFFFFFFFF, row]
+                block[row, lane] = queries[f, query_keys[f, begin + min(lane, count - 1)] & NUMBER, row]
                 best[row, lane] = np.inf
                 best[3 + row, lane] = 0
-        x, y, z = load(block, 0), load(block, LANES), load(block, 2 * LANES)
-        first = _leaf_at(keys, query_keys[start], last)
-        last = _leaf_at(keys, query_keys[start + count - 1], first)
-        _visit(tree, first, block, best)
-        if last != first:
-            _visit(tree, last, block, best)
-        for branch in range(-(-leaves // LANES)):
-            if at_most(to_box(tree.branches, branch, x, y, z), load(best, 2 * LANES)):
-                for leaf in range(branch * LANES, min((branch + 1) * LANES, leaves)):
-                    if at_most(to_box(tree.leaves, leaf, x, y, z), load(best, 2 * LANES)) and first != leaf != last:
-                        _visit(tree, leaf, block, best)
+        first = _leaf_at(keys[f], query_keys[f, begin], last if begin else 0)
+        last = _leaf_at(keys[f], query_keys[f, begin + count - 1], first)
+        _search(keys[f], planar[f], leaves[f], branches[f], first, last, block, best)
         for lane in range(count):
-            query = query_keys[start + lane] & 0xFFFFFFFF
+            query = query_keys[f, begin + lane] & NUMBER
             for row in range(3):
-                squared[query, row] = best[row, lane]
-                indices[query, row] = best[3 + row, lane]
+                squared[f, query, row] = best[row, lane]
+                indices[f, query, row] = best[3 + row, lane]
 
 
-@njit(cache=True, nogil=True)
+@helper
+def _search(
+    keys: ndarray,
+    planar: ndarray,
+    leaves: ndarray,
+    branches: ndarray,
+    first: int,
+    last: int,
+    block: ndarray,
+    best: ndarray,
+) -> None:
+    """The leaves at the first and the last query go first, so that the bounds are tight for the rest."""
+    x, y, z = load(block, 0), load(block, LANES), load(block, 2 * LANES)
+    count = -(-len(keys) // LANES)
+    for leaf in range(first, last + 1, max(last - first, 1)):
+        _visit(keys, planar, leaf, block, best)
+    for branch in range(-(-count // LANES)):
+        if at_most(to_box(branches, branch, x, y, z), load(best, 2 * LANES)):
+            for leaf in range(branch * LANES, min((branch + 1) * LANES, count)):
+                if at_most(to_box(leaves, leaf, x, y, z), load(best, 2 * LANES)) and first != leaf != last:
+                    _visit(keys, planar, leaf, block, best)
+
+
+@helper
 def _leaf_at(keys: ndarray, key: int, leaf: int) -> int:
     """The leaf that holds `key`'s place on the curve, which is `leaf` or a later one."""
     while (leaf + 1) * LANES < len(keys) and keys[(leaf + 1) * LANES] < key:
@@ -74,17 +96,17 @@ def _leaf_at(keys: ndarray, key: int, leaf: int) -> int:
     return leaf
 
 
-@njit(cache=True, nogil=True)
-def _visit(tree: Tree, leaf: int, block: ndarray, best: ndarray) -> None:
+@helper
+def _visit(keys: ndarray, planar: ndarray, leaf: int, block: ndarray, best: ndarray) -> None:
     x, y, z = load(block, 0), load(block, LANES), load(block, 2 * LANES)
     first = load(best, 0), load(best, 3 * LANES)
     second = load(best, LANES), load(best, 4 * LANES)
     third = load(best, 2 * LANES), load(best, 5 * LANES)
-    for place in range(leaf * LANES, min((leaf + 1) * LANES, len(tree.order))):
-        dx = splat(tree.points[0, place]) - x
-        dy = splat(tree.points[1, place]) - y
-        dz = splat(tree.points[2, place]) - z
-        new = dx * dx + dy * dy + dz * dz, splat(tree.order[place])
+    for place in range(leaf * LANES, min((leaf + 1) * LANES, len(keys))):
+        dx = splat(planar[0, place]) - x
+        dy = splat(planar[1, place]) - y
+        dz = splat(planar[2, place]) - z
+        new = dx * dx + dy * dy + dz * dz, splat(keys[place] & NUMBER)
         if at_most(new[0], third[0]):
             first, new = _ordered(first, new)
             second, new = _ordered(second, new)
@@ -94,7 +116,7 @@ def _visit(tree: Tree, leaf: int, block: ndarray, best: ndarray) -> None:
         store(best, (3 + row) * LANES, numbers)
 
 
-@njit(cache=True, nogil=True)
+@helper
 def _ordered(a: Any, b: Any) -> Any:
     """Two pairs of distances and numbers, with the nearer first in each lane. A tie goes to the lower number."""
     swap = if_equal(a[0], b[0], a[1] - b[1], a[0] - b[0])

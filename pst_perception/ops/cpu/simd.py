@@ -9,7 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -107,11 +107,10 @@ if_greater, if_equal = _choice(">"), _choice("==")  # (a, b, then, otherwise), l
 
 
 def _define(symbol: Callable, instruction: str) -> None:
-    @intrinsic
-    def apply(typing: Any, a: Any, b: Any) -> Any:
-        return VECTOR(a, b), lambda context, builder, signature, values: getattr(builder, instruction)(*values)
-
-    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == VECTOR else None)
+    type_callable(symbol)(lambda context: lambda a, b: VECTOR if a == b == VECTOR else None)
+    lower_builtin(symbol, _Vector, _Vector)(
+        lambda context, builder, signature, values: getattr(builder, instruction)(*values)
+    )
 
 
 _define(operator.add, "fadd")

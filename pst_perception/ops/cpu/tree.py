@@ -8,68 +8,76 @@ distance to a box rounds as that to a point does and is never larger, so skippin
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy import ndarray
 
+from pst_perception.jit import helper, kernel
 from pst_perception.ops.cpu.simd import LANES, if_greater, load, splat
 
-
-class Tree(NamedTuple):
-    order: ndarray  # (N,): each place's point
-    points: ndarray  # (3, places), with infinity past N
-    leaves: ndarray  # (6, leaves): low and high corners
-    branches: ndarray  # (6, branches)
+CURVE_CELLS = 1024  # Along each axis
+NUMBER = 0xFFFFFFFF  # The bits of a key that hold its point's number
 
 
-@njit(cache=True, nogil=True)
-def morton_keys(points: ndarray, spanning: ndarray) -> ndarray:
-    """For (F, N, 3): keys that sort along the curve, with the point's number in the low 32 bits.
+class Trees(NamedTuple):
+    """One for each of F clouds."""
 
-    Each frame's curve fills the cube around that frame of `spanning`.
-    """
+    keys: ndarray  # (F, N), sorted
+    points: ndarray  # (F, 3, places), with infinity past N
+    leaves: ndarray  # (F, 6, leaves): low and high corners
+    branches: ndarray  # (F, 6, branches)
+
+
+def sorted_keys(points: ndarray, spanning: ndarray) -> ndarray:
+    """For (F, N, 3): keys along the curve. Each frame's curve fills the cube around that frame of `spanning`."""
     keys = np.empty(points.shape[:2], np.int64)
-    for f, frame in enumerate(points):
-        low, high = np.float32(np.inf), np.float32(-np.inf)
-        for value in spanning[f].flat:
-            low, high = min(low, value), max(high, value)
-        scale = 1023 / max(float(high - low), 1e-20)
-        for i in range(len(frame)):
+    values = spanning.reshape(len(spanning), 3 * spanning.shape[1])
+    low = values.min(1)
+    curve_keys(points, low, np.float32(CURVE_CELLS - 1) / (values.max(1) - low).clip(1e-20), keys)
+    keys.sort()
+    return keys
+
+
+@kernel
+def curve_keys(points: ndarray, low: ndarray, scale: ndarray, keys: ndarray) -> None:
+    """Each frame's cells begin at `low`, and `scale` of them make a metre. A key's low bits are its point's number."""
+    for f in range(len(points)):
+        for i in range(points.shape[1]):
             key = 0
             for axis in range(3):
-                cell = int(min(max((frame[i, axis] - low) * scale, 0), 1023)) & 1023
+                cell = int(min(max((points[f, i, axis] - low[f]) * scale[f], 0), CURVE_CELLS - 1)) & CURVE_CELLS - 1
                 cell = (cell | cell << 16) & 0x030000FF
                 cell = (cell | cell << 8) & 0x0300F00F
                 cell = (cell | cell << 4) & 0x030C30C3
                 key |= ((cell | cell << 2) & 0x09249249) << axis
             keys[f, i] = key << 32 | i
-    return keys
 
 
-@njit(cache=True, nogil=True)
-def build(points: ndarray, sorted_keys: ndarray) -> Tree:
-    branches = -(-len(points) // LANES**2)
-    tree = Tree(
-        (sorted_keys & 0xFFFFFFFF).astype(np.int32),
-        np.full((3, branches * LANES**2), np.inf, np.float32),
-        np.full((6, branches * LANES), np.inf, np.float32),
-        np.full((6, -(-branches // LANES) * LANES), np.inf, np.float32),
-    )
-    tree.leaves[3:] = tree.branches[3:] = -np.inf
-    for axis in range(3):
-        for start in range(0, len(points), LANES):
-            low, high = np.float32(np.inf), np.float32(-np.inf)
-            for place in range(start, min(start + LANES, len(points))):
-                tree.points[axis, place] = value = points[tree.order[place], axis]
-                low, high = min(low, value), max(high, value)
-            leaf = start // LANES
-            branch = start // LANES**2
-            tree.leaves[axis, leaf], tree.leaves[3 + axis, leaf] = low, high
-            tree.branches[axis, branch] = min(tree.branches[axis, branch], low)
-            tree.branches[3 + axis, branch] = max(tree.branches[3 + axis, branch], high)
-    return tree
+def build(points: ndarray) -> Trees:
+    branches = -(-points.shape[1] // LANES**2)
+    shapes = (3, branches * LANES**2), (6, branches * LANES), (6, -(-branches // LANES) * LANES)
+    trees = Trees(sorted_keys(points, points), *(np.full((len(points), *one), np.inf, np.float32) for one in shapes))
+    trees.leaves[:, 3:] = trees.branches[:, 3:] = -np.inf
+    _fill(points, *trees)
+    return trees
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel
+def _fill(points: ndarray, keys: ndarray, planar: ndarray, leaves: ndarray, branches: ndarray) -> None:
+    n = points.shape[1]
+    for f in range(len(points)):
+        for axis in range(3):
+            for start in range(0, n, LANES):
+                low, high = np.float32(np.inf), np.float32(-np.inf)
+                for place in range(start, min(start + LANES, n)):
+                    planar[f, axis, place] = value = points[f, keys[f, place] & NUMBER, axis]
+                    low, high = min(low, value), max(high, value)
+                leaf = start // LANES
+                branch = start // LANES**2
+                leaves[f, axis, leaf], leaves[f, 3 + axis, leaf] = low, high
+                branches[f, axis, branch] = min(branches[f, axis, branch], low)
+                branches[f, 3 + axis, branch] = max(branches[f, 3 + axis, branch], high)
+
+
+@helper
 def to_points(planar: ndarray, start: int, x: Any, y: Any, z: Any) -> Any:
     """Squared distances from a place, given as vectors, to the LANES points of (3, N) from `start` on."""
     n = planar.shape[1]
@@ -77,7 +85,7 @@ def to_points(planar: ndarray, start: int, x: Any, y: Any, z: Any) -> Any:
     return dx * dx + dy * dy + dz * dz
 
 
-@njit(cache=True, nogil=True)
+@helper
 def _squared_gap(low: Any, high: Any, value: Any) -> Any:
     below = low - value
     above = value - high
@@ -86,7 +94,7 @@ def _squared_gap(low: Any, high: Any, value: Any) -> Any:
     return gap * gap
 
 
-@njit(cache=True, nogil=True)
+@helper
 def to_boxes(boxes: ndarray, start: int, x: Any, y: Any, z: Any) -> Any:
     """From one place to LANES boxes."""
     n = boxes.shape[1]
@@ -95,7 +103,7 @@ def to_boxes(boxes: ndarray, start: int, x: Any, y: Any, z: Any) -> Any:
     return along_x + along_y + _squared_gap(load(boxes, 2 * n + start), load(boxes, 5 * n + start), z)
 
 
-@njit(cache=True, nogil=True)
+@helper
 def to_box(boxes: ndarray, box: int, x: Any, y: Any, z: Any) -> Any:
     """From LANES places to one box."""
     along_x = _squared_gap(splat(boxes[0, box]), splat(boxes[3, box]), x)
