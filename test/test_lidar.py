@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -107,7 +108,7 @@ def test_every_prefix_of_a_sample_is_even(size, count, seed):
     rng = np.random.default_rng(seed)
     places = rng.uniform(0, 5, (size, 3)).astype(np.float32)
     places[: size // 3] -= 20
-    sample = sample_evenly(places, np.ones(size), count, rng)
+    sample = sample_evenly(torch.from_numpy(places), torch.ones(size), count, rng).numpy()
     assert len(set(sample)) == min(size, count)
     for prefix in (count, count // 4):
         assert np.count_nonzero(sample[:prefix] < size // 3) == pytest.approx(prefix * (size // 3) / size, abs=4)

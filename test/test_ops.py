@@ -9,7 +9,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from pst_perception import ops
+from pst_perception import jit, ops
 from pst_perception.ops import cpu, cuda, twin
 from pst_perception.ops.cuda import kernels
 from pst_perception.ops.cuda.launch import OPTIONS
@@ -209,6 +209,19 @@ def test_wrong_arguments_are_refused(device):
         ops.ball_query(points, points, table([0], device=device), 1.0, 257)
     with pytest.raises(ValueError, match="2 tubes"):
         ops.ball_query(points, points, table([0], [0], device=device), 1.0, 2)
+
+
+def test_the_ground_is_followed_over_steps_and_past_obstacles(device):
+    lowest = torch.tensor([[0.1, 0.9, torch.inf, 0.25, -0.4, -2], [0.5, 0.5, 0.5, 0.5, 0, 0]], device=device)
+    rises = torch.full((7, 6), 0.2, device=device)
+    rises[0, 3] = 0.6  # From the sensor to ring 3
+    assert ops.follow_ground(lowest, rises, 0.5).tolist() == [[0, 0, 0, 3, 4, 4], [-1, -1, -1, 3, 4, 5]]
+
+
+def test_threads_change_no_result(monkeypatch):
+    monkeypatch.setattr(jit, "THREAD_BYTES", 1)
+    cpu.set_threads(3)
+    assert set(check_kernels(torch.device("cpu")).values()) == {True}
 
 
 def test_the_doctors_check_passes(where):

@@ -1,15 +1,17 @@
 """What has changed between two aligned scans: the input of a network that finds each point's own motion."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from pst_perception import ops
 from pst_perception.clouds.ground_profile import GROUND_M
-from pst_perception.clouds.rigid import moved
 from pst_perception.clouds.shape import column_features
 from pst_perception.clouds.voxel_scan import VoxelScan, sample_evenly
+from pst_perception.ops.scans import moved
 
 MAX_HEIGHT_M = 4.0  # Nothing higher over the ground is taken to move.
 SHOULDER_M, HIGH_WEIGHT = 2.0, 0.3  # Over the first, voxels are sampled less.
@@ -22,72 +24,60 @@ IMAGE_SHAPE = int(np.pi * PIXELS_A_RADIAN) + 3, int(2 * np.pi * PIXELS_A_RADIAN)
 class Things:
     """The voxels of a scan that stand on its ground, and a sample of them."""
 
-    voxels: np.ndarray  # (T,): their numbers in the scan
-    centres: np.ndarray  # (T, 3)
-    sample: np.ndarray  # (N,): numbers among them
-    shapes: np.ndarray  # (N, 7): the features that no other scan changes
-    ranges: np.ndarray  # The scan's range image
+    voxels: Tensor  # (T,): their numbers in the scan
+    centres: Tensor  # (T, 3)
+    sample: Tensor  # (N,): numbers among them
+    shapes: Tensor  # (7, N): the features that no other scan changes
+    ranges: Tensor  # The scan's range image
     to_sensor: np.ndarray  # (4, 4), from the centres' axes to that image's
 
     @classmethod
     def of(cls, scan: VoxelScan, count: int, rng: np.random.Generator) -> "Things":
-        voxels = np.flatnonzero((scan.heights > GROUND_M) & (scan.heights < MAX_HEIGHT_M))
+        voxels = ((scan.heights > GROUND_M) & (scan.heights < MAX_HEIGHT_M)).nonzero()[:, 0]
         if not len(voxels):
-            voxels = np.zeros(1, np.intp)
-        centres = scan.centres.take(voxels, 0)
-        sample = sample_evenly(centres, np.where(scan.heights.take(voxels) > SHOULDER_M, HIGH_WEIGHT, 1), count, rng)
-        places = centres.take(sample, 0)
+            voxels = voxels.new_zeros(1)
+        centres = scan.places(voxels)
+        weights = torch.where(scan.heights.index_select(0, voxels) > SHOULDER_M, HIGH_WEIGHT, 1)
+        sample = sample_evenly(centres, weights, count, rng)
+        places = centres.index_select(0, sample)
         columns = [column_features(centres, places, side) for side in COLUMNS_M]
-        shapes = np.concatenate([scan.place_features(voxels.take(sample)), *columns], 1)
+        shapes = torch.cat([scan.place_features(voxels.index_select(0, sample)), *columns])
         to_sensor = np.eye(4)
         to_sensor[2, 3] = -scan.level[2, 3]
-        return cls(voxels, centres, sample, shapes, _range_image(*_look(moved(scan.centres, to_sensor))), to_sensor)
+        pixels, ranges = _look(moved(scan.centres, to_sensor))
+        image = ranges.new_full((math.prod(IMAGE_SHAPE),), torch.inf).scatter_reduce_(0, pixels, ranges, "amin")
+        return cls(voxels, centres, sample, shapes, image, to_sensor)
 
     @property
-    def places(self) -> np.ndarray:
-        return self.centres.take(self.sample, 0)
+    def places(self) -> Tensor:
+        return self.centres.index_select(0, self.sample)
 
     def moved(self, motion: np.ndarray) -> "Things":
         return replace(self, centres=moved(self.centres, motion), to_sensor=self.to_sensor @ np.linalg.inv(motion))
 
-    def features(self, other: "Things") -> np.ndarray:
+    def features(self, other: "Things") -> Tensor:
         """(N, 16): each place's shape, the way to the other scan's nearest things, and whether that saw through it."""
         places = self.places
-        nearest, squared = ops.nearest_three(torch.from_numpy(other.centres)[None], torch.from_numpy(places)[None])
-        offsets = places - other.centres.take(nearest[0].numpy().T, 0).mean(0)
-        distances = np.log(squared[0, :, :2].numpy() + 1e-3) / 3 + 1
+        nearest, squared = ops.nearest_three(other.centres[None], places[None])
+        offsets = places - ops.interpolate(other.centres[None], nearest, torch.full_like(squared, 1 / 3))[0]
+        distances = (squared[0].T[:2] + 1e-3).log() / 3 + 1
         pixels, ranges = _look(moved(places, other.to_sensor))
-        own = other.ranges.take(pixels)
-        around = other.ranges.take(pixels + np.array([[-1], [0], [1], [-IMAGE_SHAPE[1]], [IMAGE_SHAPE[1]]])).min(0)
-        sights = [
-            np.where(np.isfinite(seen), np.arcsinh((seen - ranges).clip(-3, 3) / 0.15) / 2, 0) for seen in (own, around)
-        ]
-        columns = (
-            self.shapes,
-            np.arcsinh(offsets.clip(-4, 4) / 0.1),
-            distances,
-            *sights,
-            np.isinf(own),
-            np.isinf(around),
-        )
-        return np.column_stack(columns).astype(np.float32)
+        steps = 0, -1, 1, -IMAGE_SHAPE[1], IMAGE_SHAPE[1]
+        around = torch.stack([other.ranges.index_select(0, pixels + step) for step in steps])
+        seen = torch.stack([around[0], around.amin(0)])
+        sights = (((seen - ranges).clamp(-3, 3) / 0.15).asinh() / 2) * seen.isfinite()
+        return torch.cat([self.shapes, (offsets.T.clamp(-4, 4) / 0.1).asinh(), distances, sights, seen.isinf()]).T
 
 
-def network_inputs(before: Things, now: Things) -> tuple[np.ndarray, np.ndarray]:
+def network_inputs(before: Things, now: Things) -> tuple[Tensor, Tensor]:
     """The points (2, N, 3) and their features, of two scans in the same axes."""
-    return np.stack([before.places, now.places]), np.stack([before.features(now), now.features(before)])
+    return torch.stack([before.places, now.places]), torch.stack([before.features(now), now.features(before)])
 
 
-def _look(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _look(points: Tensor) -> tuple[Tensor, Tensor]:
     """Their pixels' numbers, and their ranges."""
-    x, y, z = points.T
+    x, y, z = points.T.contiguous()
     level = x * x + y * y
-    rows = (np.arctan2(np.sqrt(level), z) * PIXELS_A_RADIAN).astype(np.intp) + 1
-    columns = ((np.arctan2(y, x) + np.pi) * PIXELS_A_RADIAN).astype(np.intp) + 1
-    return rows * IMAGE_SHAPE[1] + columns, np.sqrt(level + z * z)
-
-
-def _range_image(pixels: np.ndarray, ranges: np.ndarray) -> np.ndarray:
-    image = np.full(IMAGE_SHAPE[0] * IMAGE_SHAPE[1], np.inf, np.float32)
-    np.minimum.at(image, pixels, ranges)
-    return image
+    rows = (level.sqrt().atan2(z) * PIXELS_A_RADIAN).long() + 1
+    columns = ((y.atan2(x) + math.pi) * PIXELS_A_RADIAN).long() + 1
+    return rows * IMAGE_SHAPE[1] + columns, (level + z * z).sqrt()

@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from scipy.special import expit
+from torch import Tensor
 
 from pst_perception.clouds.clusters import cluster
 from pst_perception.jit import kernel
@@ -19,40 +19,41 @@ GUESS_WEIGHT = 0.03  # Of the distance from the guess, against the mean distance
 MIN_GAIN = 0.1  # The share by which the fit must bring that distance down
 
 
-def rigid_motions(centres: np.ndarray, before: np.ndarray, places: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+def rigid_motions(centres: Tensor, before: Tensor, places: Tensor, outputs: Tensor) -> np.ndarray:
     """Each voxel's level motion (T, 3) since the voxels `before`. `outputs` (N, 4) are the network's, at `places`.
 
     The voxels that move are grouped, and each group is fitted to the earlier scan. If that fits no better, it is still.
     """
-    motions = np.zeros_like(centres)
-    candidates, guesses = _candidates(centres, places, outputs)
-    earlier = before.T.copy()
-    for members in cluster(centres.take(candidates, 0), GAP_M):
+    candidates, guesses = (part.numpy(force=True) for part in _candidates(centres, places, outputs))
+    later = centres.numpy(force=True)
+    earlier = before.numpy(force=True).T.copy()
+    motions = np.zeros_like(later)
+    for members in cluster(later.take(candidates, 0), GAP_M):
         if len(members) >= MIN_VOXELS:
             rows = candidates.take(members)
-            fitted = centres.take(rows[:: len(rows) // FITTED_VOXELS + 1], 0)
+            fitted = later.take(rows[:: len(rows) // FITTED_VOXELS + 1], 0)
             motions[rows, :2] = _fit(fitted, earlier, guesses[members, :2].mean(0))
     return motions
 
 
-def _candidates(centres: np.ndarray, places: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _candidates(centres: Tensor, places: Tensor, outputs: Tensor) -> tuple[Tensor, Tensor]:
     """The voxels that move, and their motions. Only those near a moving place are interpolated."""
-    values = np.column_stack([outputs[:, :3], expit(outputs[:, 3])])
-    marked = np.zeros((MAP_CELLS, MAP_CELLS), bool)
+    values = torch.cat([outputs[:, :3], outputs[:, 3:].sigmoid()], 1)
+    marked = torch.zeros(MAP_CELLS, MAP_CELLS, dtype=torch.bool, device=places.device)
     rows, columns = _map_cells(places[values[:, 3] > MOVING_PROBABILITY])
-    around = np.arange(-1, 2)[:, None]
+    around = torch.arange(-1, 2, device=places.device)[:, None]
     marked[(rows + around[:, None]) % MAP_CELLS, (columns + around) % MAP_CELLS] = True
-    near = np.flatnonzero(marked[_map_cells(centres)])
+    rows, columns = _map_cells(centres)
+    near = marked.take(rows * MAP_CELLS + columns).nonzero()[:, 0]
     if not len(near):
-        return near, np.empty((0, 3))
-    spread = three_nn_interpolate(*(torch.from_numpy(one)[None] for one in (places, values, centres[near])))[0].numpy()
+        return near, centres[:0]
+    spread = three_nn_interpolate(places[None], values[None], centres[near][None])[0]
     moves = spread[:, 3] > MOVING_PROBABILITY
     return near[moves], spread[moves, :3]
 
 
-def _map_cells(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    x, y = (np.floor(points[:, axis] / GAP_M).astype(np.intp) & MAP_CELLS - 1 for axis in (0, 1))
-    return x, y
+def _map_cells(points: Tensor) -> Tensor:
+    return (points[:, :2].T.contiguous() / GAP_M).floor().long() & MAP_CELLS - 1
 
 
 def _fit(points: np.ndarray, before: np.ndarray, guess: np.ndarray) -> np.ndarray:

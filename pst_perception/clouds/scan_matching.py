@@ -5,7 +5,7 @@ import small_gicp
 
 from pst_perception.clouds.ground_profile import GROUND_M
 from pst_perception.clouds.voxel_scan import VoxelScan
-from pst_perception.clouds.voxels import voxelize
+from pst_perception.ops.cpu.cells import Voxels
 
 CELLS_A_RANGE, CELL_LIMITS_M = 19, (0.2, 0.8)  # A cell is this share of the median range, so a room gets small ones.
 GROUND_CELLS = 4.5  # The ground's are so much wider. Its rings move with the sensor, and would hold the match back.
@@ -21,13 +21,14 @@ class MatchedScan:
     """A levelled scan, ready to be matched with the one before it and the one after."""
 
     def __init__(self, scan: VoxelScan) -> None:
-        squared_ranges = np.einsum("ij,ij->i", scan.centres, scan.centres)
+        centres = scan.centres.numpy(force=True)
+        squared_ranges = np.einsum("ij,ij->i", centres, centres)
         typical_range = np.sqrt(np.median(squared_ranges[:: len(squared_ranges) // 500 + 1]))
         self.cell = float(np.clip(typical_range / CELLS_A_RANGE, *CELL_LIMITS_M))
         near = squared_ranges < (FARTHEST_RANGES * typical_range + self.cell) ** 2
-        is_ground = scan.heights < GROUND_M
-        things = voxelize(scan.centres.compress(near & ~is_ground, 0), self.cell)[0]
-        ground = voxelize(scan.centres.compress(near & is_ground, 0), GROUND_CELLS * self.cell)[0]
+        is_ground = scan.heights.numpy(force=True) < GROUND_M
+        things = Voxels.of(centres.compress(near & ~is_ground, 0), self.cell).centres
+        ground = Voxels.of(centres.compress(near & is_ground, 0), GROUND_CELLS * self.cell).centres
         self.points = np.concatenate([things, ground], dtype=float)
         self.cloud = small_gicp.PointCloud(self.points)
         self.tree = small_gicp.KdTree(self.cloud)

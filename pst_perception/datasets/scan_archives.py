@@ -68,7 +68,7 @@ def _scans(file: Path, split: str, start: int) -> Iterator[Scan]:
 
 def _is_low(xyz: np.ndarray) -> np.ndarray:
     voxels = VoxelScan.of(xyz, level_by_ground(xyz, np.eye(3), may_flip=False))
-    return voxels.heights[voxels.members] < LOW_M
+    return voxels.heights[voxels.members].numpy() < LOW_M
 
 
 def _pair(file: Path, start: int) -> Iterator[Scan]:

@@ -9,10 +9,10 @@ from scipy.spatial import cKDTree
 
 from pst_perception.clouds.cloud import FLOW
 from pst_perception.clouds.registration import own_flow, register
-from pst_perception.clouds.voxels import voxelize
 from pst_perception.errors import PstError
 from pst_perception.evaluation.scores import Score, ScoringData
 from pst_perception.evaluation.tables import Figures, Table, show
+from pst_perception.ops.cpu.cells import Voxels
 from pst_perception.pictures.scans import flow_figure
 from pst_perception.stream.base import ModelStream
 from pst_perception.stream.results import FlowStep
@@ -42,7 +42,7 @@ class FlowScore:
         true = truth[known]
         # Voxels weigh all places alike; the raw points would hold ICP to the rings on the ground.
         clouds = step.xyz[np.isfinite(step.flow[:, 0])], previous
-        source, target = (voxelize(one, 0.5)[0] for one in clouds)
+        source, target = (Voxels.of(one, 0.5).centres for one in clouds)
         motion = register(source, target, 50)
         guesses = {
             "model": step.flow[known],

@@ -35,6 +35,10 @@ def use_twin() -> Iterator[None]:
         _twin_only.reset(token)
 
 
+def uses_twin() -> bool:
+    return _twin_only.get()
+
+
 def farthest_points(points: Tensor, count: int) -> Tensor:
     """Farthest point sampling of (F, N, 3): indices (F, count). It starts at 0; a tie goes to the lowest."""
     if not 0 < count <= points.shape[1]:
@@ -105,6 +109,17 @@ def aggregate(
     if _twin_only.get():
         return twin.aggregate(*geometry, weight, features, combine, pool)
     return _Aggregate.apply(_packed(weight), features, geometry, combine, pool)
+
+
+def follow_ground(lowest: Tensor, rises: Tensor, drop: float) -> Tensor:
+    """For each cell of `lowest` (sectors, R), the last ring up to it that holds ground, or -1.
+
+    Ground begins at the height 0. From ring a to ring b it rises by less than `rises[1 + a, b]`, and falls by less
+    than that and `drop`.
+    """
+    if rises.shape != (1 + lowest.shape[1], lowest.shape[1]):
+        raise ValueError(f"rises {tuple(rises.shape)} don't fit {lowest.shape[1]} rings")
+    return _backend(lowest).follow_ground(_packed(lowest), _packed(rises), drop)
 
 
 class _Aggregate(torch.autograd.Function):

@@ -74,12 +74,14 @@ def check_kernels(device: torch.device) -> dict[str, bool]:
             grads = torch.cat(
                 [grad.flatten() for grad in torch.autograd.grad(pooled.sum() + interpolated.sum(), leaves)]
             )
-            results.append((chosen, balls, window, nearest, pooled, interpolated, grads))
+            ground = ops.follow_ground(large[0, :300].view(30, 30), features.flatten()[:930].view(31, 30), 0.1)
+            results.append((chosen, balls, window, nearest, ground, pooled, interpolated, grads))
     names = (
         "farthest points",
         "ball query",
         "window query",
         "nearest three",
+        "following the ground",
         "aggregation",
         "interpolation",
         "gradients",

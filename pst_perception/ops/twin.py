@@ -43,6 +43,17 @@ def nearest_three(points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
     return torch.where(indices < points.shape[1], indices, 0).int(), squared
 
 
+def follow_ground(lowest: Tensor, rises: Tensor, drop: float) -> Tensor:
+    ground = torch.zeros_like(lowest[:, 0])
+    last = [torch.full_like(ground, -1, dtype=torch.int32)]
+    for ring, heights in enumerate(lowest.T):
+        limits = rises[last[-1] + 1, ring]
+        is_ground = (-limits - drop < heights - ground) & (heights - ground < limits)
+        ground = torch.where(is_ground, heights, ground)
+        last.append(last[-1].masked_fill(is_ground, ring))
+    return torch.stack(last[1:], 1)
+
+
 def interpolate(features: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
     frames = torch.arange(len(features), device=features.device)[:, None, None]
     return (features[frames, indices] * weights[..., None]).sum(2)

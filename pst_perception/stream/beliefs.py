@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from pst_perception import ops
+from pst_perception.ops.scans import moved
 
 KEPT_SHARE = 0.9  # Of the weight of all earlier scans, at each new one
 SAME_PLACE_M = 0.6  # That weight falls off over this distance from the nearest earlier sample.
@@ -20,9 +22,9 @@ class Beliefs(NamedTuple):
     def of_one_scan(cls, places: Tensor, probabilities: Tensor) -> "Beliefs":
         return cls(places, probabilities, torch.ones_like(places[:, :1]))
 
-    def joined(self, earlier: "Beliefs", motion: Tensor) -> "Beliefs":
+    def joined(self, earlier: "Beliefs", motion: np.ndarray) -> "Beliefs":
         """`motion` (4, 4) carries the earlier places into these axes."""
-        carried = (earlier.places[:, None] * motion[:3, :3]).sum(2) + motion[:3, 3]
+        carried = moved(earlier.places, motion)
         nearest, squared = (part[0, :, 0] for part in ops.nearest_three(carried[None], self.places[None]))
         kept = KEPT_SHARE * earlier.weights[nearest] * (1 - squared[:, None] / SAME_PLACE_M**2).clamp(min=0)
         weights = self.weights + kept

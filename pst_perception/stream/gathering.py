@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import torch
 
-from pst_perception.clouds.rigid import moved
 from pst_perception.clouds.scan_matching import MatchedScan
 from pst_perception.clouds.voxel_scan import VoxelScan
 from pst_perception.clouds.wire import SECOND
+from pst_perception.ops.cpu.rigid import moved
 from pst_perception.stream.intake import Reading
 
 SWEEP = 0.095 * SECOND  # Slices are gathered until they span this.
@@ -19,6 +20,7 @@ class Sweep:
     """One cloud, or several slices. It is merged and levelled only once a result needs it."""
 
     readings: list[Reading]
+    device: torch.device  # Of its voxels
 
     @property
     def newest(self) -> Reading:
@@ -33,7 +35,7 @@ class Sweep:
 
     @cached_property
     def voxels(self) -> VoxelScan:
-        return VoxelScan.of(self.points, self.newest.level(self.points))
+        return VoxelScan.of(self.points, self.newest.level(self.points), self.device)
 
     @cached_property
     def matched(self) -> MatchedScan:
@@ -48,7 +50,8 @@ class Sweep:
 
 
 class Gatherer:
-    def __init__(self) -> None:
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
         self._waiting: list[Reading] = []
         self._last_stamp: int | None = None  # Of the last sweep
 
@@ -66,4 +69,4 @@ class Gatherer:
         if not waiting:
             return []
         self._last_stamp = waiting[-1].frame.stamp
-        return [Sweep(waiting)]
+        return [Sweep(waiting, self._device)]

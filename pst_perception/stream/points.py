@@ -63,7 +63,7 @@ class PointStream(ModelStream[Result]):
         part = Part(slice(None), points, np.zeros((info.points, info.field_channels), np.float32))
         self._infer_part([PlacedPart(part, np.eye(4), 0.0)] * info.window, points)
         if info.shape_features:
-            shape_features(points, points, 0)
+            shape_features(torch.from_numpy(points), torch.from_numpy(points), 0)
 
     def abandon(self) -> list[Result]:
         self._window.clear()

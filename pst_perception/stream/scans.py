@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import torch
 
 from pst_perception.clouds.sampling import sample_order
 from pst_perception.clouds.shape import shape_features
@@ -19,9 +20,9 @@ def scan_features(spec: PointSpec, reading: Reading, order: np.ndarray) -> np.nd
     features = reading.cloud.features(spec.fields).take(reading.kept.take(order), 0)
     if not spec.shape_features:
         return features
-    upright = reading.points @ reading.pose[:3, :3].T.astype(np.float32)
-    shape = shape_features(upright, upright.take(order, 0), reading.heading)
-    return np.column_stack([features, shape])
+    upright = torch.from_numpy(reading.points @ reading.pose[:3, :3].T.astype(np.float32))
+    shape = shape_features(upright, upright[order], reading.heading)
+    return np.column_stack([features, shape.T])
 
 
 @dataclass

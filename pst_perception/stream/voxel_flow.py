@@ -4,11 +4,9 @@ import numpy as np
 import torch
 
 from pst_perception.clouds.changes import Things, network_inputs
-from pst_perception.clouds.ground import level_by_ground
 from pst_perception.clouds.movers import rigid_motions
 from pst_perception.clouds.poses import Poses
-from pst_perception.clouds.rigid import moved
-from pst_perception.clouds.voxel_scan import VoxelScan
+from pst_perception.ops.cpu.rigid import moved
 from pst_perception.stream.gathering import Sweep
 from pst_perception.stream.intake import Reading
 from pst_perception.stream.model import PointModel
@@ -37,11 +35,9 @@ class VoxelFlowStream(VoxelStream[FlowStep]):
 
     def warm_up(self) -> None:
         super().warm_up()
-        points = example_scan()
-        voxels = VoxelScan.of(points, level_by_ground(points, np.eye(3), may_flip=False))
-        things = Things.of(voxels, self.model.info.points, np.random.default_rng(0))
+        things = Things.of(example_scan(self.model.device), self.model.info.points, np.random.default_rng(0))
         self._own_motions(things, things)
-        rigid_motions(things.centres, things.centres, things.places, np.ones((len(things.sample), 4), np.float32))
+        rigid_motions(things.centres, things.centres, things.places, things.places.new_ones(len(things.sample), 4))
         self.health.forget_timings()
 
     def _why_no_result(self) -> str:
@@ -60,7 +56,7 @@ class VoxelFlowStream(VoxelStream[FlowStep]):
         with self.health.timing("features"):
             inputs = network_inputs(before, now)
         with self.health.timing("network"):
-            outputs = self._infer(*inputs).cpu().numpy()
+            outputs = self._infer(*inputs)
         with self.health.timing("fit"):
             return rigid_motions(now.centres, before.centres, now.places, outputs)
 
@@ -69,9 +65,9 @@ class VoxelFlowStream(VoxelStream[FlowStep]):
         voxels = sweep.voxels
         movers = np.flatnonzero(own[:, 0] ** 2 + own[:, 1] ** 2)
         mover_of_voxel = np.full(len(voxels.centres), -1, np.int32)
-        mover_of_voxel[things.voxels[movers]] = movers
+        mover_of_voxel[things.voxels.numpy(force=True)[movers]] = movers
         steps = []
-        for reading, members in zip(sweep.readings, sweep.split(voxels.members), strict=True):
+        for reading, members in zip(sweep.readings, sweep.split(voxels.members.numpy(force=True)), strict=True):
             to_newest = sweep.to_newest(reading)
             mover = mover_of_voxel.take(members)
             moving = mover >= 0

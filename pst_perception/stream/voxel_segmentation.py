@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
+from torch import Tensor
 
 from pst_perception.clouds.cloud import NO_LABEL
-from pst_perception.clouds.ground import level_by_ground
 from pst_perception.clouds.ground_profile import GROUND_M
 from pst_perception.clouds.poses import Poses
-from pst_perception.clouds.rigid import moved
 from pst_perception.clouds.voxel_scan import VoxelScan
 from pst_perception.clouds.wire import SECOND
 from pst_perception.nn.blocks import three_nn_interpolate
+from pst_perception.ops.scans import moved
 from pst_perception.people.labelled import LabelledPeople
 from pst_perception.stream.beliefs import Beliefs
 from pst_perception.stream.gathering import Sweep
@@ -45,8 +45,8 @@ class VoxelSegmentationStream(VoxelStream[SegmentationStep]):
         beliefs = self._remember(sweep, self._classify(voxels))
         labels, confidence = self._label(voxels, beliefs)
         steps = [
-            self._spread_to_points(reading, labels.take(members), confidence.take(members))
-            for reading, members in zip(sweep.readings, sweep.split(voxels.members), strict=True)
+            self._result(*parts)
+            for parts in zip(sweep.readings, sweep.split(labels), sweep.split(confidence), strict=True)
         ]
         if PERSON_CLASS in self.model.info.classes:
             with self.health.timing("people"):
@@ -55,8 +55,7 @@ class VoxelSegmentationStream(VoxelStream[SegmentationStep]):
 
     def warm_up(self) -> None:
         super().warm_up()
-        points = example_scan()
-        voxels = VoxelScan.of(moved(points, np.eye(4)), level_by_ground(points, np.eye(3), may_flip=False))
+        voxels = example_scan(self.model.device)
         self._label(voxels, self._classify(voxels))
         self.health.forget_timings()
 
@@ -73,10 +72,11 @@ class VoxelSegmentationStream(VoxelStream[SegmentationStep]):
             sample = voxels.sample(info.points, np.random.default_rng(self._labelled))
             features = voxels.features(sample)
         with self.health.timing("network"):
-            turn = Rotation.from_euler("z", TURN_A_SCAN * self._labelled).as_matrix().astype(np.float32)
-            logits = self._infer(voxels.centres.take(sample, 0)[None] @ turn, features[None])
-            places = torch.from_numpy(_apart_from_ground(voxels, sample)).to(logits.device)
-            return Beliefs.of_one_scan(places, (logits / info.temperature).softmax(1))
+            turn = np.eye(4)
+            turn[:3, :3] = Rotation.from_euler("z", -TURN_A_SCAN * self._labelled).as_matrix()
+            logits = self._infer(moved(voxels.places(sample), turn)[None], features[None])
+            places = _apart_from_ground(voxels.places(sample), voxels.heights.index_select(0, sample))
+            return Beliefs.of_one_scan(places, (logits.T / info.temperature).softmax(0).T)  # Faster than along 1
 
     @torch.inference_mode()
     def _remember(self, sweep: Sweep, beliefs: Beliefs) -> Beliefs:
@@ -88,21 +88,23 @@ class VoxelSegmentationStream(VoxelStream[SegmentationStep]):
             ):
                 before, earlier = self._memory
                 if (motion := self._sensor_motion.between(before, sweep)) is not None:
-                    beliefs = beliefs.joined(earlier, earlier.places.new_tensor(levelled(motion, before, sweep)))
+                    beliefs = beliefs.joined(earlier, levelled(motion, before, sweep))
         self._memory = sweep, beliefs
         self._labelled += 1
         return beliefs
 
     @torch.inference_mode()
     def _label(self, voxels: VoxelScan, beliefs: Beliefs) -> tuple[np.ndarray, np.ndarray]:
-        """Each voxel's label and its confidence."""
+        """Each point's label and its confidence."""
         with self.health.timing("spreading"):
-            everywhere = torch.from_numpy(_apart_from_ground(voxels, slice(None))).to(beliefs.places.device)
+            everywhere = _apart_from_ground(voxels.centres, voxels.heights)
             probabilities = three_nn_interpolate(beliefs.places[None], beliefs.probabilities[None], everywhere[None])
-            confidence, labels = (part.cpu().numpy() for part in probabilities[0].max(1))
-        return np.where(confidence < self.model.info.min_confidence, NO_LABEL, labels).astype(np.uint16), confidence
+            confidence, labels = probabilities[0].max(1)
+            both = torch.stack([labels.masked_fill(confidence < self.model.info.min_confidence, NO_LABEL), confidence])
+            of_points = both.gather(1, voxels.members.expand(2, -1)).numpy(force=True)
+        return of_points[0].astype(np.uint16), of_points[1]
 
-    def _spread_to_points(self, reading: Reading, labels: np.ndarray, confidence: np.ndarray) -> SegmentationStep:
+    def _result(self, reading: Reading, labels: np.ndarray, confidence: np.ndarray) -> SegmentationStep:
         xyz = reading.metres(self.settings.scale)
         all_labels = reading.of_all_points(labels, NO_LABEL)
         return SegmentationStep(
@@ -112,10 +114,9 @@ class VoxelSegmentationStream(VoxelStream[SegmentationStep]):
     def _find_people(self, sweep: Sweep, labels: np.ndarray, confidence: np.ndarray) -> Step:
         reading = sweep.newest
         cloud = reading.cloud
-        voxels = sweep.voxels
-        rows = np.flatnonzero((labels == self.model.info.classes.index(PERSON_CLASS)).take(voxels.members))
-        scores = confidence.take(voxels.members.take(rows))
-        upright = voxels.level[:3, :3]
+        rows = np.flatnonzero(labels == self.model.info.classes.index(PERSON_CLASS))
+        scores = confidence.take(rows)
+        upright = sweep.voxels.level[:3, :3]
         found = self._people.find(sweep.points.take(rows, 0), scores, upright, reading.pose, cloud.stamp / SECOND)
         followed = set(self._people.tracker.numbers)
         lost = sorted(self._listed - followed)
@@ -125,7 +126,7 @@ class VoxelSegmentationStream(VoxelStream[SegmentationStep]):
         return Step(cloud.stamp, cloud.frame_id, upright[2], fixed_frame, reading.to_fixed, people, lost)
 
 
-def _apart_from_ground(voxels: VoxelScan, rows: np.ndarray | slice) -> np.ndarray:
-    places = voxels.centres[rows].copy()
-    places[:, 2] -= GROUND_GAP_M * (voxels.heights[rows] < GROUND_M)
-    return places
+def _apart_from_ground(places: Tensor, heights: Tensor) -> Tensor:
+    apart = places.clone()
+    apart[:, 2] -= GROUND_GAP_M * (heights < GROUND_M)
+    return apart

@@ -6,7 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pst_perception.clouds.ground import level_by_ground
 from pst_perception.clouds.poses import Poses
+from pst_perception.clouds.voxel_scan import VoxelScan
 from pst_perception.nn.graphs import Graphed
 from pst_perception.stream.base import ModelStream, Result
 from pst_perception.stream.gathering import Gatherer, Sweep
@@ -23,7 +25,7 @@ class VoxelStream(ModelStream[Result]):
     def __init__(self, model: PointModel, settings: PointSettings, poses: Poses | None = None) -> None:
         super().__init__(model, settings, poses)
         self.intake.gathers = True
-        self._gatherer = Gatherer()
+        self._gatherer = Gatherer(self.model.device)
         self._network = Graphed(model.network, model.device)
         self._window: list[Sweep] = []
         self._sensor_motion = SensorMotion()
@@ -54,7 +56,7 @@ class VoxelStream(ModelStream[Result]):
         return self._gatherer.add(reading)
 
     def _start_afresh(self) -> None:
-        self._gatherer = Gatherer()
+        self._gatherer = Gatherer(self.model.device)
         self._window = []
 
     def _extend_window(self, sweep: Sweep) -> None:
@@ -67,19 +69,19 @@ class VoxelStream(ModelStream[Result]):
     def _why_no_result(self) -> str:
         return "" if self.wanted else "no one subscribes to the results"
 
-    def _infer(self, points: np.ndarray, features: np.ndarray) -> Tensor:
+    def _infer(self, points: Tensor, features: Tensor) -> Tensor:
         """From frames (L, N, ·) to the newest's outputs (N, C)."""
-        origins = torch.zeros(1, len(points), 3)
-        return self._network(torch.from_numpy(points)[None], torch.from_numpy(features)[None], origins)[0]
+        origins = points.new_zeros(1, len(points), 3)
+        return self._network(points[None], features[None], origins)[0]
 
     @abstractmethod
     def _results(self) -> list[Result]:
         """One for each cloud of the newest sweep."""
 
 
-def example_scan() -> np.ndarray:
+def example_scan(device: torch.device) -> VoxelScan:
     """A floor and a post, on which a stream compiles its kernels."""
     points = np.random.default_rng(0).uniform(-4, 4, (2000, 3)).astype(np.float32)
     points[:1600, 2] = -1
     points[1600:] = points[1600:] / [16, 16, 5] + [2, 0, 0]
-    return points
+    return VoxelScan.of(points, level_by_ground(points, np.eye(3), may_flip=False), device)

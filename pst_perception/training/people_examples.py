@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pst_perception.clouds.sampling import OPTICAL_TO_BODY
-from pst_perception.clouds.voxels import voxelize
 from pst_perception.nn.config import PeopleNetwork
 from pst_perception.nn.people import UP_STRIDE
+from pst_perception.ops.cpu.cells import Voxels
 from pst_perception.people.range_image import RangeImage, project
 from pst_perception.sim.camera import NOBODY
 from pst_perception.sim.crowds import Crowd, Crowds
@@ -65,7 +65,7 @@ def _thinned(kept: np.ndarray, xyz: np.ndarray, rng: np.random.Generator) -> np.
         return kept[rng.random(len(kept)) < rng.uniform(0.1, 0.6)]
     if kind == 1:
         return kept[kept // CAMERA_WIDTH % rng.integers(2, 5) == 0]
-    return kept[np.unique(voxelize(xyz[kept], rng.uniform(0.02, 0.06))[2], return_index=True)[1]]
+    return kept[np.unique(Voxels.of(xyz[kept], rng.uniform(0.02, 0.06)).members, return_index=True)[1]]
 
 
 def example(scene: Scene, config: PeopleNetwork, rng: np.random.Generator) -> tuple[np.ndarray, float]:

@@ -75,8 +75,8 @@ class VoxelFlowObjective(VoxelObjective):
         motion[:3, :3] = Rotation.from_rotvec(rng.normal(0, POSE_ERROR_RADIANS, 3)).as_matrix()
         motion[:3, 3] = pair.origin + rng.normal(0, POSE_ERROR_M, 3)
         before, now = (Things.of(one, self.info.points, rng) for one in (earlier, voxels))
-        points = voxels.point_of_each_voxel()[now.voxels[now.sample]]
-        return *network_inputs(before.moved(motion), now), pair.now.truth[points, :3]
+        points = voxels.point_of(now.voxels[now.sample])
+        return *network_inputs(before.moved(motion), now), torch.from_numpy(pair.now.truth[points, :3])
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """Whether a voxel moves, and if so the error of its motion."""

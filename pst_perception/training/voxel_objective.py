@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from pst_perception.datasets import motion, nyu
 from pst_perception.errors import PstError
@@ -22,7 +23,7 @@ from pst_perception.training.store import FrameStore, Item, fingerprint
 from pst_perception.training.trainer import Batch, Objective
 
 VALIDATION_SCANS = 100  # At most
-Example = tuple[np.ndarray, np.ndarray, np.ndarray]  # Points (L, N, 3), their features, and the newest's targets
+Example = tuple[Tensor, Tensor, Tensor]  # Points (L, N, 3), their features, and the newest's targets
 log = logging.getLogger(__name__)
 
 
@@ -83,13 +84,11 @@ class VoxelObjective(Objective):
         return self.info
 
     def _batch(self, examples: Sequence[Example]) -> Batch:
-        points, features, targets = (
-            torch.from_numpy(np.stack(part)).to(self.store.device) for part in zip(*examples, strict=True)
-        )
+        points, features, targets = (torch.stack(part).to(self.store.device) for part in zip(*examples, strict=True))
         return (points, features, points.new_zeros(*points.shape[:2], 3)), targets
 
     @torch.no_grad()
-    def _run(self, example: Example) -> tuple[torch.Tensor, torch.Tensor]:
+    def _run(self, example: Example) -> tuple[Tensor, Tensor]:
         """Its outputs and targets, on the CPU."""
         inputs, targets = self._batch([example])
         return self.network.eval()(*inputs)[0].cpu(), targets[0].cpu()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, one_hot
+from torch.nn.functional import cross_entropy
 
 from pst_perception.clouds.cloud import OBJECT_CLASSES
 from pst_perception.clouds.ground import level_by_ground
@@ -40,8 +40,8 @@ class VoxelSegmentationObjective(VoxelObjective):
         bodies = people(self.clips, BODIES, rng) if self.clips else []
         rooms = [view.halved() for view in nyu.read_views(props.rooms)] if props.rooms else []
         self.scenes = Scenes(store, self.rows, info.classes, recipe.augmentation, bodies, rooms)
-        labels = np.concatenate([self.example(rng)[2] for _ in range(COUNTED_SCENES)])
-        counts = torch.from_numpy(np.bincount(labels[labels >= 0], minlength=len(info.classes))).to(store.device)
+        labels = torch.cat([self.example(rng)[2] for _ in range(COUNTED_SCENES)])
+        counts = labels[labels >= 0].bincount(minlength=len(info.classes)).to(store.device)
         self.weights = (counts / counts.sum().clamp(min=1)).clamp(min=RAREST_SHARE) ** -recipe.class_balance
         self.is_object = torch.tensor([name in OBJECT_CLASSES for name in info.classes], device=store.device)
 
@@ -60,23 +60,22 @@ class VoxelSegmentationObjective(VoxelObjective):
     def _example(self, scan: Returns, rng: np.random.Generator) -> Example:
         voxels = VoxelScan.of(scan.xyz, level_by_ground(scan.xyz, np.eye(3), may_flip=False))
         sample = voxels.sample(self.info.points, rng)
-        labels = scan.truth[voxels.point_of_each_voxel()[sample]].astype(np.int64)
-        return voxels.centres[sample][None], voxels.features(sample)[None], labels
+        labels = scan.truth[voxels.point_of(sample)].astype(np.int64)
+        return voxels.places(sample)[None], voxels.features(sample)[None], torch.from_numpy(labels)
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """The weighted cross-entropy, and what a soft IoU lacks. A point of no object counts against the objects."""
-        logits = outputs.float().flatten(0, 1)
+        log_guess = outputs.float().flatten(0, 1).T.contiguous().log_softmax(0)  # It is slow along a short last axis.
         labels = targets.flatten()
         known = labels >= 0
         no_object = labels == STORED_NO_OBJECT
-        guess = logits.softmax(1)
-        weights = self.weights[labels.clamp(min=0)] * known
-        entropy = (cross_entropy(logits, labels.clamp(min=0), reduction="none") * weights).sum()
-        entropy = entropy - ((guess @ (~self.is_object).float() + 1e-6).log() * no_object).sum()
-        truth = one_hot(labels.clamp(min=-1) + 1, logits.shape[1] + 1)[:, 1:]
-        guess = guess * (known[:, None] | (no_object[:, None] & self.is_object))
-        both = (truth * guess).sum(0)
-        soft_iou = (both + 1) / ((truth + guess).sum(0) - both + 1)
+        truth = labels == torch.arange(len(log_guess), device=labels.device)[:, None]
+        guess = log_guess.exp()
+        weights = self.weights[:, None] * truth
+        entropy = -(log_guess * weights).sum() - (((~self.is_object).float() @ guess + 1e-6).log() * no_object).sum()
+        guess = guess * (known | (no_object & self.is_object[:, None]))
+        both = (truth * guess).sum(1)
+        soft_iou = (both + 1) / ((truth + guess).sum(1) - both + 1)
         return entropy / (weights.sum() + no_object.sum()).clamp(min=1) + 1 - soft_iou.mean()
 
     def validate(self) -> Figures:

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from pst_perception.jit import in_parallel
-from pst_perception.ops.cpu import aggregation, interpolation, nearest, sampling
+from pst_perception.ops.cpu import aggregation, ground, interpolation, nearest, sampling
 from pst_perception.ops.cpu.simd import LANES
 
 
@@ -47,6 +47,12 @@ def window_query(points: Tensor, times: Tensor, anchors: Tensor, anchor_times: T
 def nearest_three(points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
     indices, squared = nearest.nearest_three(*_arrays(points, queries))
     return torch.from_numpy(indices), torch.from_numpy(squared)
+
+
+def follow_ground(lowest: Tensor, rises: Tensor, drop: float) -> Tensor:
+    last = torch.empty_like(lowest, dtype=torch.int32)
+    ground.follow_ground(*_arrays(lowest, rises), np.float32(drop), last.numpy())
+    return last
 
 
 def interpolate(features: Tensor, indices: Tensor, weights: Tensor, out: Tensor) -> None:

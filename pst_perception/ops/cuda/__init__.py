@@ -95,6 +95,12 @@ def _search_tree(points: Tensor, queries: Tensor, indices: Tensor, squared: Tens
     launch(kernels.NEAREST_THREE_BY_TREE, (_blocks(frames * m, 128),), (128,), *tensors, frames, n, m)
 
 
+def follow_ground(lowest: Tensor, rises: Tensor, drop: float) -> Tensor:
+    last = torch.empty_like(lowest, dtype=torch.int32)
+    launch(kernels.FOLLOW_GROUND, (_blocks(len(lowest), 32),), (32,), lowest, rises, last, *lowest.shape, float(drop))
+    return last
+
+
 def interpolate(features: Tensor, indices: Tensor, weights: Tensor, out: Tensor) -> None:
     _interpolate(kernels.INTERPOLATE, features, indices, weights, out)
 

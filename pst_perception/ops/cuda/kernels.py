@@ -23,6 +23,7 @@ BALL_QUERY = Kernel("neighbours.cu", "ball_query")
 WINDOW_QUERY = Kernel("neighbours.cu", "window_query")
 NEAREST_THREE = Kernel("neighbours.cu", "nearest_three")
 NEAREST_THREE_BY_TREE = Kernel("nearest.cu", "nearest_three_by_tree", f"constexpr int FAN = {FAN};\n")
+FOLLOW_GROUND = Kernel("ground.cu", "follow_ground")
 INTERPOLATE = Kernel("interpolate.cu", "interpolate", "constexpr bool BACKWARD = false;\n")
 INTERPOLATE_BACKWARD = Kernel("interpolate.cu", "interpolate", "constexpr bool BACKWARD = true;\n")
 AGGREGATE = {variant: _aggregation("aggregate", *variant) for variant in product(TERMS, POOLS, WIDTHS)}
@@ -35,6 +36,7 @@ ALL = (
     WINDOW_QUERY,
     NEAREST_THREE,
     NEAREST_THREE_BY_TREE,
+    FOLLOW_GROUND,
     INTERPOLATE,
     INTERPOLATE_BACKWARD,
     *AGGREGATE.values(),

@@ -1,0 +1,79 @@
+"""The operators on whole scans in Numba."""
+
+import numpy as np
+import torch
+from numpy import ndarray
+from torch import Tensor
+
+from pst_perception.jit import kernel
+from pst_perception.ops.cpu import rigid
+from pst_perception.ops.cpu.cells import Cells, Voxels
+from pst_perception.ops.cpu.tree import CURVE_CELLS, NUMBER, curve_keys
+
+
+def moved(points: Tensor, motion: ndarray) -> Tensor:
+    return torch.from_numpy(rigid.moved(points.numpy(), motion))
+
+
+def voxelize(points: Tensor, size: float) -> tuple[Tensor, ...]:
+    return tuple(map(torch.from_numpy, Voxels.of(points.numpy(), size)))
+
+
+def covariances(points: Tensor, places: Tensor, side: float) -> Tensor:
+    cells = Cells.of(points.numpy(), side)
+    out = np.empty((7, len(places)))
+    _sum_moments(points.numpy(), cells.members, cells.around(places.numpy()), np.zeros((cells.size + 1, 10)), out)
+    return torch.from_numpy(out)
+
+
+def column_reaches(points: Tensor, places: Tensor, side: float) -> Tensor:
+    cells = Cells.of(points.numpy(), side, columns=True)
+    lowest, highest = (np.full(cells.size + 1, end, np.float32) for end in (np.inf, -np.inf))
+    out = np.empty((2, len(places)), np.float32)
+    _reach(points.numpy(), cells.members, places.numpy(), cells.around(places.numpy()), lowest, highest, out)
+    return torch.from_numpy(out)
+
+
+def curve_order(points: Tensor, cell: float) -> Tensor:
+    keys = np.empty((1, len(points)), np.int64)
+    low, scale = np.array([[-CURVE_CELLS / 2 * cell], [1 / cell]], np.float32)
+    curve_keys(points.numpy()[None], low, scale, keys)
+    return torch.from_numpy(np.sort(keys[0]) & NUMBER)
+
+
+def quantile(values: Tensor, counted: Tensor, share: float) -> Tensor:
+    return torch.tensor(np.quantile(values.numpy()[counted.numpy()], share))
+
+
+@kernel
+def _sum_moments(points: ndarray, members: ndarray, around: ndarray, sums: ndarray, out: ndarray) -> None:
+    """The last row of `sums` stays zero, for the cells that hold no point."""
+    for i in range(len(points)):
+        x, y, z = np.float64(points[i, 0]), np.float64(points[i, 1]), np.float64(points[i, 2])
+        terms = 1.0, x, y, z, x * x, y * y, z * z, x * y, x * z, y * z
+        for j in range(10):
+            sums[members[i], j] += terms[j]
+    for i in range(len(around)):
+        n = x = y = z = xx = yy = zz = xy = xz = yz = 0.0
+        for corner in range(8):
+            own = sums[around[i, corner]]
+            n, x, y, z = n + own[0], x + own[1], y + own[2], z + own[3]
+            xx, yy, zz, xy, xz, yz = xx + own[4], yy + own[5], zz + own[6], xy + own[7], xz + own[8], yz + own[9]
+        out[0, i] = n = max(n, 1.0)
+        x, y, z = x / n, y / n, z / n
+        out[1, i], out[2, i], out[3, i] = xx / n - x * x, yy / n - y * y, zz / n - z * z
+        out[4, i], out[5, i], out[6, i] = xy / n - x * y, xz / n - x * z, yz / n - y * z
+
+
+@kernel
+def _reach(
+    points: ndarray, members: ndarray, places: ndarray, around: ndarray, lowest: ndarray, highest: ndarray, out: ndarray
+) -> None:
+    for i in range(len(points)):
+        lowest[members[i]] = min(lowest[members[i]], points[i, 2])
+        highest[members[i]] = max(highest[members[i]], points[i, 2])
+    for i in range(len(places)):
+        low = high = places[i, 2]
+        for corner in range(4):
+            low, high = min(low, lowest[around[i, corner]]), max(high, highest[around[i, corner]])
+        out[0, i], out[1, i] = places[i, 2] - low, high - places[i, 2]

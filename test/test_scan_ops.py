@@ -1,0 +1,84 @@
+"""The operators on whole scans, and the LiDAR models' features as a GPU computes them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+from pst_perception import ops
+from pst_perception.clouds.changes import Things, network_inputs
+from pst_perception.clouds.ground import level_by_ground
+from pst_perception.clouds.ground_profile import Ground
+from pst_perception.clouds.voxel_scan import VoxelScan
+from pst_perception.io.replay import feed
+from pst_perception.ops import scans
+from pst_perception.stream.tasks import open_stream
+
+from helpers import drive, model
+
+
+def street(device="cpu"):
+    points = next(iter(drive(1))).cloud.xyz()
+    points = points[np.isfinite(points).all(1)]
+    return VoxelScan.of(points, level_by_ground(points, np.eye(3), may_flip=False), device)
+
+
+def test_voxels_are_numbered_by_their_first_points(device):
+    points = torch.tensor([[2.5, 0, 0.25], [-0.5, 0, 0], [2.25, 0.5, 0.75], [0.5, 0, 0]], device=device)
+    members, centres, counts, scatters = (part.tolist() for part in scans.voxelize(points, 1.0))
+    assert members == [0, 1, 0, 2]
+    assert centres == [[2.375, 0.25, 0.5], [-0.5, 0, 0], [0.5, 0, 0]]
+    assert counts == [2, 1, 1]
+    assert scatters == [0.125, 0, 0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_covariances_and_columns_are_those_of_the_nearest_cells(device, seed):
+    rng = np.random.default_rng(seed)
+    points = rng.normal([60, -60, 0], 1, (rng.integers(1, 500), 3)).astype(np.float32)
+    places = np.vstack([points[:20], [0, 0, 0]]).astype(np.float32)
+    side = rng.uniform(0.2, 2)
+    arguments = torch.from_numpy(points).to(device), torch.from_numpy(places).to(device), side
+    moments, reaches = (one(*arguments).T.cpu().numpy() for one in (scans.covariances, scans.column_reaches))
+    for place, own_moments, own_reaches in zip(places, moments, reaches, strict=True):
+        is_near = np.isin(np.floor(points.astype(float) / side) - np.floor(place.astype(float) / side - 0.5), [0, 1])
+        cube = points[is_near.all(1)]
+        matrix = np.cov(cube.T, bias=True) if len(cube) > 1 else np.zeros((3, 3))
+        assert own_moments == pytest.approx([max(len(cube), 1), *matrix.flat[[0, 4, 8, 1, 2, 5]]], abs=1e-7)
+        rises = np.append(points[is_near[:, :2].all(1), 2] - place[2], 0)
+        assert own_reaches == pytest.approx([-rises.min(), rises.max()])
+
+
+def test_a_scans_sample_and_features_are_the_same_on_every_back_end(device):
+    scan = street(device)
+    sample = scan.sample(2048, np.random.default_rng(0))
+    features = scan.features(sample).cpu()
+    with ops.use_twin():
+        expected = street()
+        assert_close(scan.centres.cpu(), expected.centres)
+        assert (sample.cpu() == expected.sample(2048, np.random.default_rng(0))).float().mean() > 0.99
+        assert torch.isclose(features, expected.features(sample.cpu()), atol=1e-3).all(1).float().mean() > 0.99
+
+
+@pytest.mark.parametrize(("name", "field"), [("lidar-seg", "labels"), ("lidar-flow", "flow")])
+def test_a_stream_gives_the_same_through_the_operators_that_a_gpu_runs(monkeypatch, name, field):
+    expected = list(feed(drive(2), open_stream(model(name))))[-1]
+    monkeypatch.setattr(ops, "uses_twin", lambda: True)
+    got = list(feed(drive(2), open_stream(model(name))))[-1]
+    assert np.isclose(getattr(got, field), getattr(expected, field), atol=0.02, equal_nan=True).mean() > 0.99
+
+
+def test_sampling_and_features_never_wait_for_the_device():
+    """The meta device has no values, so it refuses whatever reads one or mixes in a tensor of the host's."""
+    scan = street()
+    things = Things.of(scan, 64, np.random.default_rng(0))
+    scan, things = (
+        replace(one, **{name: part.to("meta") for name, part in vars(one).items() if torch.is_tensor(part)})
+        for one in (scan, things)
+    )
+    with ops.use_twin():
+        scan = replace(scan, ground=Ground.under(scan.centres))
+        assert scan.features(scan.sample(64, np.random.default_rng(0))).shape == (64, 28)
+        assert network_inputs(things.moved(np.eye(4)), things)[1].shape == (2, 64, 16)
