@@ -35,7 +35,7 @@ def checks(device: str) -> list[Check]:
     sanitizer = ["compute-sanitizer", "--error-exitcode", "1", "--tool"]
     return [
         Check("Set-up", 60, [*PST, "doctor"]),
-        Check("Operators and layers", 120, tests("ops", "networks", "asta", "variants", "detector")),
+        Check("Operators and layers", 120, tests("ops", "scan_ops", "networks", "asta", "variants", "detector")),
         Check("Each shipped model against the CPU", 90, tests("devices")),
         Check("Training", 90, tests("training", "points", only="training_learns or training_from_a_bag")),
         *(Check(f"Benchmarks of {group}", 200, [*bench, group]) for group in BENCHMARKS),
