@@ -112,3 +112,13 @@ def test_training_on_motion_learns(tmp_path):
     assert record["epochs"][1]["loss"] < record["epochs"][0]["loss"]
     assert trained.info.steady == ("walk",)
     assert "beckon" in trained.info.others
+
+
+def test_legs_that_are_hidden_for_a_moment_keep_their_posture():
+    sitting = UPRIGHT.copy()
+    sitting[skeleton.KNEES + skeleton.ANKLES] += [0.4, 0, 0.4]
+    hidden = seen = sitting
+    for _ in range(8):
+        hidden = skeleton.with_steady_legs(UPRIGHT, hidden, lowest=0.9)
+        seen = skeleton.with_steady_legs(UPRIGHT, seen, lowest=0)
+    assert (skeleton.posture(hidden), skeleton.posture(seen)) == ("sitting", "standing")

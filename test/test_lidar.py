@@ -124,11 +124,17 @@ def test_a_point_a_line_a_plane_and_noise_break_nothing(name, shape):
 
 
 def test_sequence_08_from_any_mount(kitti):
+    """Another sample of the voxels alone moves one run's figure by a point or two, so each mount drives both ways."""
     clouds = held_out(kitti)
-    level = np.mean(ious(clouds)[:6])
-    for angles in MOUNTS.values():
+    backward = [replace(cloud, stamp=other.stamp) for cloud, other in zip(clouds[::-1], clouds, strict=True)]
+
+    def miou(angles):
         mount = Rotation.from_euler("xyz", angles, degrees=True).as_matrix()
-        assert np.mean(ious([changed(cloud, cloud.xyz() @ mount) for cloud in clouds])[:6]) > level - 0.03
+        return np.mean([ious([changed(one, one.xyz() @ mount) for one in way])[:6] for way in (clouds, backward)])
+
+    level = miou((0, 0, 0))
+    for angles in MOUNTS.values():
+        assert miou(angles) > level - 0.03
 
 
 def test_real_people_with_64_beams_and_with_16(data):

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 NO_GESTURE = -1  # The label of an exemplar that leaves the decision to the network
-MIN_SIMILARITY = 0.6  # The cosine at which an exemplar counts as much as the network's own answer
+MIN_SIMILARITY = 0.68  # The cosine at which an exemplar counts as much as the network's own answer
 SOFTNESS = 0.03  # Of cosine, for a factor of e
 
 

@@ -19,7 +19,7 @@ FULL_SUPPORT_M2 = 0.08  # With less, the confidence is cut.
 PART_M, PART_SHARE = 0.55, 0.25  # A centre this near another, with under this share of its support, is a part of it.
 MISS_M, MISS_SPREADS, MAX_MISS_M = 0.3, 3.0, 0.9  # A pixel is no one's if its vote misses every centre by more.
 JOINED_M, JOINED_PIXELS = 0.04, 3.0  # Neighbouring pixels are of one piece if their ranges differ by less than the sum.
-LOOSE_PIXELS, LOOSE_PROBABILITY = 4, 0.75  # What a piece needs that isn't joined to its person's largest
+LOOSE_PIXELS, LOOSE_PROBABILITY = 4, 0.75  # What a piece needs that lies loose behind its person's largest
 GROWING_PIXELS = 4  # By so many, a person grows over pixels of the mask that are no one's.
 
 
@@ -128,16 +128,19 @@ def _grow(
 def _without_loose_pieces(
     image: RangeImage, rows: np.ndarray, columns: np.ndarray, owners: np.ndarray, probability: np.ndarray
 ) -> np.ndarray:
-    """At a person's outline the mask spills onto what lies behind. A hand that its arm hides from view is surer."""
+    """At a person's outline the mask spills onto what lies behind. A hand that hides its arm is surer, or in front."""
     labels = np.full(image.ranges.shape, -1, np.int16)
     labels[rows, columns] = owners
     piece_image = np.zeros(labels.shape, np.int32)
     _number_pieces(labels, image.ranges, image.step, np.empty((len(rows), 2), np.int32), piece_image)
     pieces = piece_image[rows, columns]
     sizes = np.bincount(pieces)
-    kept = (sizes >= LOOSE_PIXELS) & (np.bincount(pieces, probability) > LOOSE_PROBABILITY * sizes)
-    for owner in range(owners.max() + 1):
-        kept[np.bincount(pieces[owners == owner], minlength=1).argmax()] = True
+    sureness, ranges = (np.bincount(pieces, one) / sizes.clip(1) for one in (probability, image.ranges[rows, columns]))
+    kept = (sizes >= LOOSE_PIXELS) & (sureness > LOOSE_PROBABILITY)
+    for owner in np.unique(owners[owners >= 0]):
+        own = np.bincount(pieces[owners == owner], minlength=len(sizes))
+        kept |= (own >= LOOSE_PIXELS) & (ranges < ranges[own.argmax()])
+        kept[own.argmax()] = True
     labels[rows, columns] = np.where(kept[pieces], owners, -1)
     return labels
 

@@ -19,12 +19,24 @@ LYING_HEIGHT = 0.7  # Of the head and the pelvis over the ankles
 SITTING_THIGH = 0.33  # Of the hips over the knees, at most
 STANDING_THIGH = 0.42  # And at least
 MIN_WIDTH_M = 0.12  # Of the shoulders and hips together. A network that can't tell front from back gives none.
+HIDDEN_ANKLES_M = 0.25  # Under the lowest point that is seen
+SEEN_LEGS_SHARE, HIDDEN_LEGS_SHARE = 0.3, 0.04  # Of the way to a frame's own legs, that the steadied ones go
 Posture = Literal["standing", "sitting", "lying", "unknown"]
 
 
 class Ray(NamedTuple):
     origin: np.ndarray
     direction: np.ndarray  # Of unit length
+
+
+def with_steady_legs(joints: np.ndarray, earlier: np.ndarray, lowest: float) -> np.ndarray:
+    """Legs that are hidden for a moment are only guessed, so they stay much as they were in the `earlier` joints."""
+    legs = KNEES + ANKLES
+    is_hidden = joints[ANKLES, 2].min() < lowest - HIDDEN_ANKLES_M
+    before = earlier[legs] - earlier[PELVIS] + joints[PELVIS]
+    steady = joints.copy()
+    steady[legs] = before + (HIDDEN_LEGS_SHARE if is_hidden else SEEN_LEGS_SHARE) * (joints[legs] - before)
+    return steady
 
 
 def posture(joints: np.ndarray) -> Posture:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, Protocol
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -12,10 +13,11 @@ from torch import Tensor
 from pst_perception.nn.action import PstActionNet
 from pst_perception.nn.graphs import Graphed
 from pst_perception.nn.tube_cache import TubeCache
+from pst_perception.people.skeleton import with_steady_legs
 from pst_perception.stream.model import ActionModel
 from pst_perception.stream.settings import ActionSettings
 from pst_perception.stream.specs import ActionInfo
-from pst_perception.stream.windows import Advance
+from pst_perception.stream.windows import Advance, Window
 
 
 class Embedded(NamedTuple):
@@ -49,6 +51,7 @@ class CachingEmbedder:
         self._points = info.points
         self._width = network.head.in_features
         self._config = network.config
+        self._joints = WeakKeyDictionary[Window, np.ndarray]()  # The newest of each
 
     def warm_up(self) -> None:
         self._caches[0].warm_up(self._points)
@@ -67,7 +70,10 @@ class CachingEmbedder:
         """The joints are those of the newest tube's middle frame, so they come as soon as one tube is full."""
         span = self._config.tube_span
         if self._config.joints and len(advance.samples) > span:
-            joints = row[self._width :].view(-1, 3).numpy() + advance.samples[-1 - span // 2].mean(0)
+            points = advance.samples[-1 - span // 2]
+            joints = row[self._width :].view(-1, 3).numpy() + points.mean(0)
+            joints = with_steady_legs(joints, self._joints.get(advance.window, joints), points[:, 2].min())
+            self._joints[advance.window] = joints
             advance = replace(advance, person=replace(advance.person, joints=joints))
         return Embedded(advance, row[: self._width] if advance.due else None)
 

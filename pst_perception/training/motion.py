@@ -30,6 +30,7 @@ from pst_perception.training.trainer import Batch, Objective
 
 ROOM_SHARE = 0.2  # Of the refit's windows
 COSINE_SCALE = 16.0
+CENTRING_BATCHES = 400
 VALIDATE_EVERY = 6  # Of the held-out takes without a room, while training goes on
 
 
@@ -64,7 +65,7 @@ class MotionObjective(Objective):
         labels = (*info.outputs, *sorted({take["label"] for take in alone.items if take["kind"] == "invented"}))
         self.network = WithDirections(inner, len(labels)).to(alone.device)
         self.has_direction = torch.tensor([name not in BACKGROUND for name in labels], device=alone.device)
-        self.samplers = [MotionSampler(store, info, labels) for store in stores]
+        self.samplers = [MotionSampler(store, info, labels, in_crowd=rooms is not None) for store in stores]
         in_rooms = max(round(ROOM_SHARE * recipe.batch), 1)
         self.batches = [recipe.batch - in_rooms, in_rooms] if len(stores) > 1 else [recipe.batch]
         self.windows = sum(take["length"] for take in alone.items if not take["held_out"])
@@ -86,6 +87,18 @@ class MotionObjective(Objective):
         entropy = cross_entropy(logits.float(), named, label_smoothing=self.recipe.label_smoothing)
         direction_entropy = cross_entropy(COSINE_SCALE * cosines.float(), probabilities * self.has_direction)
         return entropy + direction_entropy / 2 + self.recipe.joint_weight * joint_loss(joints, truth)
+
+    @torch.no_grad()
+    def centre_directions(self) -> None:
+        """Lay each label's direction on the mean of its windows' embeddings."""
+        torch.manual_seed(0)
+        directions = self.network.eval().direction_head.weight
+        sums = torch.zeros_like(directions)
+        for _ in range(min(CENTRING_BATCHES, self.recipe.epoch_steps or CENTRING_BATCHES)):
+            (windows,), targets = self.draw()
+            embeddings, _ = self.network.read(windows)
+            sums += targets[:, : len(sums)].T @ normalize(embeddings - embeddings.mean(0))
+        directions.copy_(normalize(sums + 1e-3))
 
     @property
     def model(self) -> ActionModel:
@@ -109,6 +122,7 @@ def train(recipe: MotionRecipe, data: TrainingData, run: Run) -> Trained:
     objective, history = run.fit(lambda: MotionObjective(recipe, info, alone, None), recipe, "fit")
     record: Figures = {"epochs": history}
     if recipe.refit_epochs:
+        objective.centre_directions()
         in_rooms = film_in_rooms(recipe, scenery, run) if recipe.room_takes or recipe.validation_room_takes else None
         objective, record["refit_epochs"] = run.refit(
             objective, lambda: MotionObjective(recipe, info, alone, in_rooms), recipe, recipe.refit_epochs

@@ -19,19 +19,23 @@ from pst_perception.training.windows import rock, share_seen
 KIND_SHARES = {"alone": 0.64, "invented": 0.2, "real": 0.16, "room": 1.0}  # Of a store's windows
 CLASS_SHARE, UNKNOWN_SHARE = 0.52, 0.1  # Of those filmed alone: the classes, and unnamed motion
 STEADY_WEIGHT = 2  # Of a class such as walking, which comes in more forms
+STILL_SHARE = 0.07
+STILL_M = 0.07  # In a still window, no joint strays so far from its mean place.
 SLOW_CAMERA_CHANCE, SLOWEST = 0.15, 5  # For steady motion. A frame comes in place of up to so many.
 DESK_CHANCE = 0.12  # That the legs are hidden,
 DESK_M = -0.7, 0.0  # up to a height over the body's centre,
 OVER_DESK_M = 0.5  # but for so much of the body
-STILL_SHARE = 0.07
-STILL_M = 0.07  # In a still window, no joint strays so far from its mean place.
+# In a crowd:
+HURRY_CHANCE, MOST_HURRY = 0.45, 1.9  # That steady motion of a class is faster still, by up to so much
+PASSING_CHANCES = 0.4, 0.08  # That someone passes in front during steady motion, and during other
 
 
 class MotionSampler:
     """`labels` begin with the network's outputs."""
 
-    def __init__(self, store: FrameStore, info: ActionInfo, labels: Sequence[str]) -> None:
+    def __init__(self, store: FrameStore, info: ActionInfo, labels: Sequence[str], in_crowd: bool) -> None:
         self.store = store
+        self.in_crowd = in_crowd
         self.info = info
         takes = [take for take in store.items if not take["held_out"]]
         rows = [
@@ -52,7 +56,11 @@ class MotionSampler:
         offset, end, first, last, label, steady = self.table[picks].T[..., None, None]  # Each (B, 1, 1)
         steady = steady.bool()
         tempo = (math.log(limits.tempo) * uniform(end, -1, 1)).exp()
-        tempo = torch.where(steady, tempo.sqrt().minimum(end / (self.info.window - 1)), tempo)
+        pace = tempo.sqrt()
+        if self.in_crowd:
+            hurries = (label < len(self.info.classes)) & chance(end, HURRY_CHANCE)
+            pace = torch.where(hurries, uniform(end, 1, MOST_HURRY), pace)
+        tempo = torch.where(steady, pace.minimum(end / (self.info.window - 1)), tempo)
         reach = tempo * (self.info.window - 1)  # Of the window, in the take's frames
 
         start = first - reach + (last - first + reach) * (uniform(end, 0, 0.5) + uniform(end, 0, 0.5))
@@ -67,7 +75,7 @@ class MotionSampler:
 
         seen = torch.where(steady, 1, share_seen(start, reach, first, last))
         target = self._target(label, seen, still | (steady & _is_still(frames[:, :, -len(JOINTS) :])))
-        windows, joints = self._augment(frames, limits)
+        windows, joints = self._augment(frames, steady, limits)
         return windows[:, torch.arange(self.info.window, device=windows.device) // self.step], target, joints
 
     def _filled(self, filmed: Tensor, wanted: Tensor) -> Tensor:
@@ -84,7 +92,7 @@ class MotionSampler:
         own = self.targets[label[..., 0]]
         return torch.where(still, idle, sure * own + (1 - sure) * torch.where(seen < 0.05, idle, unknown))[:, 0]
 
-    def _augment(self, frames: Tensor, limits: Augmentation) -> tuple[Tensor, Tensor]:
+    def _augment(self, frames: Tensor, steady: Tensor, limits: Augmentation) -> tuple[Tensor, Tensor]:
         """The joints are resized, mirrored and turned with the points, and given from each frame's centroid."""
         axes = augment.resize(Axes(*frames.unbind(-1)), limits.size, limits.stretch)
         flipped = chance(frames, 0.5 * limits.mirror)
@@ -95,6 +103,9 @@ class MotionSampler:
 
         axes = Axes(*(axis[..., : -len(JOINTS)] for axis in axes))
         seen = augment.in_view(axes, limits.mishaps) & _over_desk(axes.z)
+        if self.in_crowd:
+            is_passed = uniform(steady, 0, 1) < torch.where(steady, *PASSING_CHANCES)
+            seen &= ~(is_passed & _behind_passer_by(axes, self.steps))
         axes = augment.resample(axes, seen, self.info.points, limits.mishaps)
         axes = augment.add_noise(augment.add_clutter(axes, limits.mishaps), limits.noise)
         joints = joints - torch.stack([axis.mean(2, keepdim=True) for axis in axes], -1)
@@ -113,6 +124,14 @@ def _rows(times: Tensor, end: Tensor) -> Tensor:
 def _over_desk(heights: Tensor) -> Tensor:
     desk = uniform(heights, *DESK_M).minimum(heights.amax(2, keepdim=True) - OVER_DESK_M)
     return ~chance(heights, DESK_CHANCE) | (heights > desk)
+
+
+def _behind_passer_by(axes: Axes, steps: Tensor) -> Tensor:
+    """A strip as wide as a body crosses the view, and leaves at least the head."""
+    speed = uniform(axes.y, 0.02, 0.15) * torch.where(chance(axes.y, 0.5), 1, -1)  # Metres a frame
+    middle = axes.y.mean(2, keepdim=True) + speed * (steps - uniform(axes.y, 0, 1) * steps[-1])
+    top = axes.z.amax(2, keepdim=True) - uniform(axes.z, 0.25, 0.8)
+    return ((axes.y - middle).abs() < uniform(axes.y, 0.15, 0.4)) & (axes.z < top)
 
 
 def _is_still(joints: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ model:
   min_confidence: 0.35
   network:
     family: pstnet
+    dropout: 0.1
     in_order: true
     input_layers: [32]
     layers:
@@ -39,7 +40,7 @@ validation_drives: []
 class_balance: 0.1
 optimizer: muon
 epochs: 12
-refit_epochs: 48
+refit_epochs: 30
 epoch_steps: 250
 batch: 4
 learning_rate: 0.004
