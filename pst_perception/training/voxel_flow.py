@@ -49,7 +49,7 @@ class VoxelFlowObjective(VoxelObjective):
         sensor_motion = SensorMotion()
         for reading, fresh in steps:
             cloud = reading.cloud
-            sweep = Sweep([reading])
+            sweep = Sweep([reading], torch.device("cpu"))
             level = sweep.voxels.level
             rotation = np.eye(4)
             rotation[:3, :3] = level[:3, :3]

@@ -32,16 +32,15 @@ def _in_lanes(tensor: Tensor | None, rank: int, dtype: torch.dtype = torch.float
 
 
 def farthest_points(points: Tensor, count: int) -> Tensor:
-    return torch.from_numpy(sampling.farthest_points(*_arrays(points), count))
+    return torch.from_numpy(sampling.farthest_points(points.detach().numpy(), count))
 
 
 def ball_query(points: Tensor, anchors: Tensor, tubes: Tensor, radius: float, k: int) -> Tensor:
-    arrays = _arrays(points, anchors, tubes)
-    return torch.from_numpy(sampling.ball_query(*arrays, np.float32(radius * radius), k))
+    return torch.from_numpy(sampling.ball_query(radius * radius, k, *_arrays(points, anchors, tubes)))
 
 
 def window_query(points: Tensor, times: Tensor, anchors: Tensor, anchor_times: Tensor, r2: Tensor, k: int) -> Tensor:
-    return torch.from_numpy(sampling.window_query(*_arrays(points, times, anchors, anchor_times, r2), k))
+    return torch.from_numpy(sampling.window_query(k, *_arrays(points, times, anchors, anchor_times, r2)))
 
 
 def nearest_three(points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:

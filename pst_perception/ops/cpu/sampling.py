@@ -137,7 +137,7 @@ def _fill(planar: ndarray, limits: ndarray, anchor: ndarray, ball: ndarray) -> N
         ball[place] = ball[0] if found else -1
 
 
-def ball_query(points: ndarray, anchors: ndarray, tubes: ndarray, r2: float, k: int) -> ndarray:
+def ball_query(r2: float, k: int, points: ndarray, anchors: ndarray, tubes: ndarray) -> ndarray:
     out = np.empty((*anchors.shape[:2], tubes.shape[1], k), np.int32)
 
     def work(start: int, stop: int) -> None:
@@ -172,7 +172,7 @@ def _balls(
 
 
 def window_query(
-    points: ndarray, times: ndarray, anchors: ndarray, anchor_times: ndarray, r2: ndarray, k: int
+    k: int, points: ndarray, times: ndarray, anchors: ndarray, anchor_times: ndarray, r2: ndarray
 ) -> ndarray:
     out = np.empty((*anchor_times.shape, k), np.int32)
 

@@ -49,8 +49,8 @@ def quantile(values: Tensor, counted: Tensor, share: float) -> Tensor:
 def _sum_moments(points: ndarray, members: ndarray, around: ndarray, sums: ndarray, out: ndarray) -> None:
     """The last row of `sums` stays zero, for the cells that hold no point."""
     for i in range(len(points)):
-        x, y, z = np.float64(points[i, 0]), np.float64(points[i, 1]), np.float64(points[i, 2])
-        terms = 1.0, x, y, z, x * x, y * y, z * z, x * y, x * z, y * z
+        a, b, c = np.float64(points[i, 0]), np.float64(points[i, 1]), np.float64(points[i, 2])
+        terms = 1.0, a, b, c, a * a, b * b, c * c, a * b, a * c, b * c
         for j in range(10):
             sums[members[i], j] += terms[j]
     for i in range(len(around)):
