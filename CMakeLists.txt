@@ -18,7 +18,8 @@ rosidl_generate_interfaces(${PROJECT_NAME}
 # rosidl has made the Python package and its __init__.py; our code goes in beside the messages.
 ament_get_python_install_dir(python_dir)
 set(package_dir ${python_dir}/${PROJECT_NAME})
-install(FILES pst_perception/entry.py pst_perception/errors.py pst_perception/files.py DESTINATION ${package_dir})
+install(FILES pst_perception/entry.py pst_perception/errors.py pst_perception/files.py pst_perception/jit.py
+  DESTINATION ${package_dir})
 foreach(part bench cli clouds datasets evaluation io models nn ops people pictures ros sim stream tasks training)
   install(DIRECTORY pst_perception/${part} DESTINATION ${package_dir}
     PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE PATTERN "*.nb?" EXCLUDE PATTERN "definitions" EXCLUDE)
