@@ -46,6 +46,7 @@ mkdir -p "${packages[0]}"
 ln -sf "$PWD"/{CMakeLists.txt,package.xml,requirements.txt,config,launch,msg,pst_perception,scripts,test} "${packages[0]}"
 [ -e .venv/ros-wheels ] && packages+=(scripts/tf2_msgs)
 [ -z "$has_vision_msgs" ] && packages+=(scripts/vision_msgs)
+[ -d .workspace/install ] && find .workspace/install -xtype l -delete  # Links to source files that have moved
 colcon --log-base .workspace/log build --paths "${packages[@]}" --symlink-install \
   --build-base .workspace/build --install-base .workspace/install \
   --cmake-args -DPython3_EXECUTABLE="$VIRTUAL_ENV/bin/python" > .workspace/build.log 2>&1 \

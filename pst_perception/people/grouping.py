@@ -51,9 +51,9 @@ def group(image: RangeImage, outputs: np.ndarray, mask: np.ndarray, upright: np.
     near = misses.min(0) < np.minimum(MISS_M + MISS_SPREADS * spread, MAX_MISS_M)
     owners = np.where(near, _wholes(centres, supports)[misses.argmin(0)], -1)
     labels = _without_loose_pieces(image, rows, columns, owners, probability)
-    ownerless = np.nonzero(mask & (labels < 0))
+    ownerless = np.flatnonzero(mask & (labels < 0))
     for _ in range(GROWING_PIXELS):
-        _grow(labels.copy(), image.ranges, *ownerless, image.step, labels)
+        _grow(labels.copy(), image.ranges, ownerless, image.step, labels)
     pixel_owners = labels[rows, columns]
     point_owners = image.to_points(labels)
     people = []
@@ -110,13 +110,11 @@ def _peak_densities(
 
 
 @kernel
-def _grow(
-    before: np.ndarray, ranges: np.ndarray, rows: np.ndarray, columns: np.ndarray, step: float, labels: np.ndarray
-) -> None:
+def _grow(before: np.ndarray, ranges: np.ndarray, pixels: np.ndarray, step: float, labels: np.ndarray) -> None:
     """The tip of a limb may vote wide of the centre. It is joined to the rest, unlike what lies behind."""
     height, width = labels.shape
-    for i in range(len(rows)):
-        row, column = rows[i], columns[i]
+    for pixel in pixels:
+        row, column = divmod(pixel, width)
         least = JOINED_M + JOINED_PIXELS * step * ranges[row, column]
         for v in range(max(row - 1, 0), min(row + 2, height)):
             for u in range(max(column - 1, 0), min(column + 2, width)):

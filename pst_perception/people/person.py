@@ -20,7 +20,7 @@ class Person:
     points: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # (N, 3), in the network's axes
     to_cloud: np.ndarray = field(default_factory=lambda: np.eye(4))  # From those axes to the cloud's
     confidence: float = 1.0  # The detector's
-    velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))  # In m/s; with poses, over the ground
+    velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))  # Level, in m/s; with poses, over the ground
     joints: np.ndarray | None = None  # (15, 3), in the network's axes, if the action model reads them
 
     @property
@@ -69,7 +69,7 @@ class Normaliser:
     ) -> Person:
         """`points` lie about the sensor, which has `pose` in a fixed frame. `level` turns that frame upright.
 
-        The `velocity` is along that frame's axes.
+        The `velocity` is along that frame's axes. Only its level part is kept: a centre's height is the least sure.
         """
         planar = points.T.copy()
         rotation = pose[:3, :3]
@@ -90,7 +90,8 @@ class Normaliser:
         moved = (matrix[:3, :3] @ planar + matrix[:3, 3:]).T
         low, high = _box(planar)
         to_cloud = np.linalg.inv(to_network)
-        return Person(self.track, (low + high) / 2, high - low, moved, to_cloud, confidence, velocity @ rotation)
+        over_ground = velocity @ level[:2].T @ level[:2] @ rotation
+        return Person(self.track, (low + high) / 2, high - low, moved, to_cloud, confidence, over_ground)
 
 
 def _box(planar: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

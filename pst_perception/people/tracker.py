@@ -26,7 +26,7 @@ class Neutral(NamedTuple):
 
 
 DEPTH_CAMERA = Neutral(starting=0.8, keeping=0.7)
-LIDAR = Neutral(starting=0.52, keeping=0.42)
+LIDAR = Neutral(starting=0.5, keeping=0.42)
 
 
 class Sighting(NamedTuple):
