@@ -17,7 +17,10 @@ class WithJoints(nn.Module):
 
     def forward(self, windows: Tensor) -> tuple[Tensor, Tensor]:
         embeddings, joints = self.read(windows)
-        return self.inner.head(self.inner.dropout(embeddings)), joints
+        return self.logits(embeddings), joints
+
+    def logits(self, embeddings: Tensor) -> Tensor:
+        return self.inner.head(self.inner.dropout(embeddings))
 
     def read(self, windows: Tensor) -> tuple[Tensor, Tensor]:
         """The embeddings, and the joints."""

@@ -1,6 +1,7 @@
 """Training an action model on recorded motion. It learns every activity there, and names only some."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -30,7 +31,6 @@ from pst_perception.training.trainer import Batch, Objective
 
 ROOM_SHARE = 0.2  # Of the refit's windows
 COSINE_SCALE = 16.0
-CENTRING_BATCHES = 400
 VALIDATE_EVERY = 6  # Of the held-out takes without a room, while training goes on
 
 
@@ -45,7 +45,7 @@ class WithDirections(WithJoints):
         embeddings, joints = self.read(windows)
         centred = embeddings - embeddings.mean(0)
         cosines = linear(normalize(centred), normalize(self.direction_head.weight))
-        return self.inner.head(self.inner.dropout(embeddings)), joints, cosines
+        return self.logits(embeddings), joints, cosines
 
 
 class MotionObjective(Objective):
@@ -65,7 +65,7 @@ class MotionObjective(Objective):
         labels = (*info.outputs, *sorted({take["label"] for take in alone.items if take["kind"] == "invented"}))
         self.network = WithDirections(inner, len(labels)).to(alone.device)
         self.has_direction = torch.tensor([name not in BACKGROUND for name in labels], device=alone.device)
-        self.samplers = [MotionSampler(store, info, labels, in_crowd=rooms is not None) for store in stores]
+        self.samplers = [MotionSampler(store, info, labels) for store in stores]
         in_rooms = max(round(ROOM_SHARE * recipe.batch), 1)
         self.batches = [recipe.batch - in_rooms, in_rooms] if len(stores) > 1 else [recipe.batch]
         self.windows = sum(take["length"] for take in alone.items if not take["held_out"])
@@ -88,18 +88,6 @@ class MotionObjective(Objective):
         direction_entropy = cross_entropy(COSINE_SCALE * cosines.float(), probabilities * self.has_direction)
         return entropy + direction_entropy / 2 + self.recipe.joint_weight * joint_loss(joints, truth)
 
-    @torch.no_grad()
-    def centre_directions(self) -> None:
-        """Lay each label's direction on the mean of its windows' embeddings."""
-        torch.manual_seed(0)
-        directions = self.network.eval().direction_head.weight
-        sums = torch.zeros_like(directions)
-        for _ in range(min(CENTRING_BATCHES, self.recipe.epoch_steps or CENTRING_BATCHES)):
-            (windows,), targets = self.draw()
-            embeddings, _ = self.network.read(windows)
-            sums += targets[:, : len(sums)].T @ normalize(embeddings - embeddings.mean(0))
-        directions.copy_(normalize(sums + 1e-3))
-
     @property
     def model(self) -> ActionModel:
         return ActionModel("trained", self.info, self.network.inner.eval())
@@ -117,13 +105,13 @@ def train(recipe: MotionRecipe, data: TrainingData, run: Run) -> Trained:
     if not rooms or not clips:
         raise PstError(f"--data must name a folder with {nyu.FILE_NAME} and one of recorded motion")
     scenery = Scenery(rooms, clips, model_path(dict(data.settings)["people_model"]))
-    alone = _film_alone(recipe, clips, videos, run)
+    repertoire = cache(lambda: Repertoire(motion.read_clips(clips), recipe))  # Only takes that aren't cached need it.
+    alone = _film_alone(recipe, repertoire, clips, videos, run)
     info = _info(recipe, alone)
     objective, history = run.fit(lambda: MotionObjective(recipe, info, alone, None), recipe, "fit")
     record: Figures = {"epochs": history}
     if recipe.refit_epochs:
-        objective.centre_directions()
-        in_rooms = film_in_rooms(recipe, scenery, run) if recipe.room_takes or recipe.validation_room_takes else None
+        in_rooms = _film_in_rooms(recipe, repertoire, scenery, run) if recipe.films_in_rooms else None
         objective, record["refit_epochs"] = run.refit(
             objective, lambda: MotionObjective(recipe, info, alone, in_rooms), recipe, recipe.refit_epochs
         )
@@ -146,10 +134,12 @@ def _info(recipe: MotionRecipe, store: FrameStore) -> ActionInfo:
     return ActionInfo(**dict(recipe.model), classes=recipe.classes, others=others, steady=steady)
 
 
-def _film_alone(recipe: MotionRecipe, clips: Path, videos: Path | None, run: Run) -> FrameStore:
+def _film_alone(
+    recipe: MotionRecipe, repertoire: Callable[[], Repertoire], clips: Path, videos: Path | None, run: Run
+) -> FrameStore:
     def takes() -> Iterator[Item]:
         real = msr.find_videos(videos, "train") if videos else []
-        filmed = takes_alone(Repertoire(motion.read_clips(clips), recipe), real, recipe)
+        filmed = takes_alone(repertoire(), real, recipe)
         return filter(None, run.progress.track(filmed, description="Takes"))
 
     counts = recipe.takes_a_class, recipe.made_up_takes, recipe.invented_gestures
@@ -157,11 +147,13 @@ def _film_alone(recipe: MotionRecipe, clips: Path, videos: Path | None, run: Run
     return FrameStore(run.cache, key, takes, run.device)
 
 
-def film_in_rooms(recipe: MotionRecipe, scenery: Scenery, run: Run) -> FrameStore:
+def _film_in_rooms(
+    recipe: MotionRecipe, repertoire: Callable[[], Repertoire], scenery: Scenery, run: Run
+) -> FrameStore:
     def takes() -> Iterator[Item]:
         detector = open_detector(str(scenery.detector), run.device)
         studio = Studio(Stages(nyu.read_views(scenery.rooms)), detector, recipe.model)
-        filmed = takes_in_rooms(Repertoire(motion.read_clips(scenery.motion), recipe), studio, recipe)
+        filmed = takes_in_rooms(repertoire(), studio, recipe)
         return filter(None, run.progress.track(filmed, description="Takes in rooms"))
 
     counts = recipe.made_up_takes, recipe.room_takes, recipe.validation_room_takes

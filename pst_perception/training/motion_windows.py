@@ -25,17 +25,17 @@ SLOW_CAMERA_CHANCE, SLOWEST = 0.15, 5  # For steady motion. A frame comes in pla
 DESK_CHANCE = 0.12  # That the legs are hidden,
 DESK_M = -0.7, 0.0  # up to a height over the body's centre,
 OVER_DESK_M = 0.5  # but for so much of the body
-# In a crowd:
-HURRY_CHANCE, MOST_HURRY = 0.45, 1.9  # That steady motion of a class is faster still, by up to so much
+HURRY_CHANCE, MOST_HURRY = 0.45, 2.8  # That steady motion of a class is faster still, by up to so much
+WALK = "walk"  # Other motion is this too, if the body travels upright:
+WALK_M, WALK_BOB_M, UPRIGHT_M = 0.2, 0.25, 0.45  # so far in each half of a window, its top so steady and so far up.
 PASSING_CHANCES = 0.4, 0.08  # That someone passes in front during steady motion, and during other
 
 
 class MotionSampler:
     """`labels` begin with the network's outputs."""
 
-    def __init__(self, store: FrameStore, info: ActionInfo, labels: Sequence[str], in_crowd: bool) -> None:
+    def __init__(self, store: FrameStore, info: ActionInfo, labels: Sequence[str]) -> None:
         self.store = store
-        self.in_crowd = in_crowd
         self.info = info
         takes = [take for take in store.items if not take["held_out"]]
         rows = [
@@ -56,10 +56,8 @@ class MotionSampler:
         offset, end, first, last, label, steady = self.table[picks].T[..., None, None]  # Each (B, 1, 1)
         steady = steady.bool()
         tempo = (math.log(limits.tempo) * uniform(end, -1, 1)).exp()
-        pace = tempo.sqrt()
-        if self.in_crowd:
-            hurries = (label < len(self.info.classes)) & chance(end, HURRY_CHANCE)
-            pace = torch.where(hurries, uniform(end, 1, MOST_HURRY), pace)
+        hurries = (label < len(self.info.classes)) & chance(end, HURRY_CHANCE)
+        pace = torch.where(hurries, 1 + (MOST_HURRY - 1) * uniform(end, 0, 1).square(), tempo.sqrt())
         tempo = torch.where(steady, pace.minimum(end / (self.info.window - 1)), tempo)
         reach = tempo * (self.info.window - 1)  # Of the window, in the take's frames
 
@@ -75,6 +73,8 @@ class MotionSampler:
 
         seen = torch.where(steady, 1, share_seen(start, reach, first, last))
         target = self._target(label, seen, still | (steady & _is_still(frames[:, :, -len(JOINTS) :])))
+        if WALK in self.info.classes:
+            target = self._with_walking(target, _walks(frames[:, :, : -len(JOINTS)], tempo))
         windows, joints = self._augment(frames, steady, limits)
         return windows[:, torch.arange(self.info.window, device=windows.device) // self.step], target, joints
 
@@ -92,6 +92,11 @@ class MotionSampler:
         own = self.targets[label[..., 0]]
         return torch.where(still, idle, sure * own + (1 - sure) * torch.where(seen < 0.05, idle, unknown))[:, 0]
 
+    def _with_walking(self, target: Tensor, walks: Tensor) -> Tensor:
+        """People walk in many clips of unnamed motion, and before and after an action."""
+        walk, unknown = (self.targets[self.info.outputs.index(name)] for name in (WALK, UNKNOWN))
+        return target + walks[:, 0] * (target * unknown).sum(1, keepdim=True) * (walk - unknown)
+
     def _augment(self, frames: Tensor, steady: Tensor, limits: Augmentation) -> tuple[Tensor, Tensor]:
         """The joints are resized, mirrored and turned with the points, and given from each frame's centroid."""
         axes = augment.resize(Axes(*frames.unbind(-1)), limits.size, limits.stretch)
@@ -103,9 +108,8 @@ class MotionSampler:
 
         axes = Axes(*(axis[..., : -len(JOINTS)] for axis in axes))
         seen = augment.in_view(axes, limits.mishaps) & _over_desk(axes.z)
-        if self.in_crowd:
-            is_passed = uniform(steady, 0, 1) < torch.where(steady, *PASSING_CHANCES)
-            seen &= ~(is_passed & _behind_passer_by(axes, self.steps))
+        is_passed = uniform(steady, 0, 1) < torch.where(steady, *PASSING_CHANCES)
+        seen &= ~(is_passed & _behind_passer_by(axes, self.steps))
         axes = augment.resample(axes, seen, self.info.points, limits.mishaps)
         axes = augment.add_noise(augment.add_clutter(axes, limits.mishaps), limits.noise)
         joints = joints - torch.stack([axis.mean(2, keepdim=True) for axis in axes], -1)
@@ -132,6 +136,15 @@ def _behind_passer_by(axes: Axes, steps: Tensor) -> Tensor:
     middle = axes.y.mean(2, keepdim=True) + speed * (steps - uniform(axes.y, 0, 1) * steps[-1])
     top = axes.z.amax(2, keepdim=True) - uniform(axes.z, 0.25, 0.8)
     return ((axes.y - middle).abs() < uniform(axes.y, 0.15, 0.4)) & (axes.z < top)
+
+
+def _walks(points: Tensor, tempo: Tensor) -> Tensor:
+    """Of points (B, L, N, 3), which are played at `tempo` (B, 1, 1)."""
+    first, middle, last = (points[:, frame, None].mean(2) for frame in (0, points.shape[1] // 2, -1))
+    ways = torch.cat([middle - first, last - middle, (last - first) / 2], 1)[..., :2].norm(dim=2, keepdim=True)
+    tops = points[..., 2].amax(2, keepdim=True)
+    is_steady = tops.amax(1, keepdim=True) - tops.amin(1, keepdim=True) < WALK_BOB_M
+    return (ways.amin(1, keepdim=True) > WALK_M * tempo) & is_steady & (tops[:, :1] - first[..., 2:] > UPRIGHT_M)
 
 
 def _is_still(joints: Tensor) -> Tensor:

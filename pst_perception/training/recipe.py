@@ -115,6 +115,16 @@ class MotionRecipe(Recipe):
     joint_weight: NonNegativeFloat = 0.5  # Of the joints' error in the loss
     label_smoothing: float = Field(0, ge=0, lt=1)
 
+    @property
+    def films_in_rooms(self) -> bool:
+        return bool(self.room_takes or self.validation_room_takes)
+
+    @model_validator(mode="after")
+    def _rooms_come_with_the_refit(self) -> "MotionRecipe":
+        if self.films_in_rooms and not self.refit_epochs:
+            raise ValueError("takes in rooms are for the refit: set refit_epochs, or set both kinds of room_takes to 0")
+        return self
+
 
 class PointRecipe(Recipe):
     model: PointSpec

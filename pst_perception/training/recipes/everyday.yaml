@@ -24,11 +24,11 @@ augmentation:
 takes_a_class: 320
 made_up_takes: 210
 invented_gestures: 400
-room_takes: 40
+room_takes: 50
 validation_room_takes: 20
 optimizer: muon
-epochs: 46
-refit_epochs: 14
+epochs: 50
+refit_epochs: 16
 epoch_steps: 500
 batch: 32
 learning_rate: 0.004
