@@ -33,6 +33,7 @@ inline float __fmul_rn(float a, float b) { return a * b; }
 inline int __popc(unsigned u) { return __builtin_popcount(u); }
 inline int __ffs(unsigned u) { return __builtin_ffs(u); }
 inline void atomicAdd(float* to, float value) { *to += value; }
+inline int atomicMin(int* to, int value) { return std::exchange(*to, value < *to ? value : *to); }
 template <class T> T min(T a, T b) { return a < b ? a : b; }
 template <class T> T max(T a, T b) { return a < b ? b : a; }
 

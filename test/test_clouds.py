@@ -4,15 +4,16 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pst_perception.clouds import wire
 from pst_perception.clouds.cloud import DATATYPES, Cloud
-from pst_perception.clouds.crop import crop
 from pst_perception.errors import PstError
 from pst_perception.io.bags import Bag
+from pst_perception.ops.scans import crop
 
 from helpers import cut_out, serialised, stamped
 
@@ -102,7 +103,8 @@ def test_a_malformed_cloud_is_refused(change, cause):
 
 
 def valid(xyz):
-    return crop(xyz, 1.0, np.zeros(3, np.float32), np.array([0, 300.0]), np.array([[-300.0] * 3, [300.0] * 3]))[0]
+    box = np.array([[-300.0] * 3, [300.0] * 3])
+    return crop(torch.from_numpy(xyz), 1.0, np.zeros(3), np.array([0, 300.0]), box)[0].numpy()
 
 
 def test_no_return_is_nan_infinity_or_zero():

@@ -9,6 +9,7 @@ from itertools import groupby
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -44,6 +45,7 @@ from helpers import (
     stamped,
 )
 
+CPU = torch.device("cpu")
 TOPIC, INFO = "/camera/depth/image_raw", "/camera/depth/camera_info"
 PERIOD = wire.SECOND // 15
 A, B = 10100.0, -1009.0  # The inverse depth's, for image_transport's default range
@@ -72,7 +74,7 @@ def compressed(payload, form):
 def points(message, info=None, topic=TOPIC, limit=MAX_POINTS):
     source = Source(topic, message.__msgtype__)
     source.add_camera_info(wire.encode(info or camera_info()))
-    return source.to_cloud(source.decode(wire.encode(message)), limit).xyz()
+    return source.xyz(source.decode(wire.encode(message)), limit, CPU).numpy()
 
 
 def metres(mm, none):
@@ -130,7 +132,7 @@ def test_a_damaged_image_is_read_or_refused(form, place, junk):
     raw[place % len(raw) : place % len(raw) + len(junk)] = junk
     source.add_camera_info(wire.encode(camera_info(height=6, width=8)))
     with suppress(PstError):
-        assert source.to_cloud(source.decode(bytes(raw)), MAX_POINTS).xyz().shape == (48, 3)
+        assert source.xyz(source.decode(bytes(raw)), MAX_POINTS, CPU).shape == (48, 3)
 
 
 def calibration(**changes):

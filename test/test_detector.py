@@ -1,5 +1,6 @@
 """The parts of person finding: the range image, the grouping of votes, and the tracker."""
 
+from contextlib import nullcontext
 from itertools import count
 
 import numpy as np
@@ -9,17 +10,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
+from torch.testing import assert_close
 
+from pst_perception import ops
 from pst_perception.clouds.levelling import levelling
 from pst_perception.clouds.sampling import OPTICAL_TO_BODY
 from pst_perception.nn.people import OFFSET, OUTPUTS, PERSON
+from pst_perception.ops import images
 from pst_perception.people.grouping import group
 from pst_perception.people.range_image import project
 from pst_perception.people.tracker import OCCLUSION_S, Sighting, Tracker
-from pst_perception.sim.body import place
+from pst_perception.sim.body import Body, place
+from pst_perception.sim.signals import give_signal
 from pst_perception.stream.action import open_detector
 
-from helpers import ROOM, acting, model
+from helpers import ROOM, UPRIGHT, acting, model
 
 SEEDS = st.integers(0, 1 << 30)
 PIXEL, MAX_PIXELS = 1 / 128, 20_000
@@ -41,59 +46,99 @@ def odd_cloud(seed):
     rng = np.random.default_rng(seed)
     spreads = rng.choice([0, 0.01, 1, 50], 3)
     points = rng.normal(rng.choice([0, 0.05, -3, 100], 3), spreads, (rng.choice([1, 31, 500, 5000]), 3))
-    return points.astype(np.float32), Rotation.random(random_state=seed).as_matrix() if seed % 2 else np.eye(3)
+    upright = Rotation.random(random_state=seed).as_matrix() if seed % 2 else np.eye(3)
+    return torch.from_numpy(points).float(), upright
+
+
+def voting_truly(points, instances, device="cpu"):
+    """A range image, and outputs by which each pixel of a person votes for their centre."""
+    image = project(torch.from_numpy(points).to(device), OPTICAL_TO_BODY, PIXEL, MAX_PIXELS)
+    centres = np.array([points[instances == number].mean(0) for number in range(instances.max() + 1)])
+    sources = image.sources.cpu().numpy()
+    rows, columns = np.nonzero((sources >= 0) & (instances[sources] > 0))
+    axes = image.axes(torch.from_numpy(rows), torch.from_numpy(columns)).numpy()
+    outputs, sources = np.zeros((OUTPUTS, *sources.shape), np.float32), sources[rows, columns]
+    outputs[PERSON] = -9
+    outputs[PERSON, rows, columns] = 9
+    outputs[OFFSET, rows, columns] = np.einsum("ijp,pj->ip", axes, centres[instances[sources]] - points[sources])
+    return image, torch.from_numpy(outputs).to(device), centres[1:]
 
 
 @given(SEEDS)
 def test_any_cloud_makes_a_bounded_image_whose_pixels_look_at_their_points(seed):
     points, upright = odd_cloud(seed)
     image = project(points, upright, PIXEL, MAX_PIXELS)
-    assert image.ranges.size < 1.2 * MAX_PIXELS
-    rows, columns = np.nonzero(image.ranges)
-    along = image.axes(rows, columns)[:, 0] * image.ranges[rows, columns, None]
-    errors = np.linalg.norm(along - points[image.sources[rows, columns]], axis=1)
-    assert (errors <= 2.2 * image.step * image.ranges[rows, columns] + 1e-4).all()
+    assert image.ranges.numel() < 1.2 * MAX_PIXELS
+    rows, columns = image.ranges.nonzero().T
+    ranges = image.ranges[rows, columns]
+    errors = (image.axes(rows, columns)[0] * ranges - points[image.sources[rows, columns]].T).norm(dim=0)
+    assert (errors <= 2.2 * image.step * ranges + 1e-4).all()
+
+
+@given(SEEDS)
+def test_the_twins_project_and_label_points_as_the_kernels_do(seed):
+    points, upright = odd_cloud(seed) if seed % 4 else (torch.from_numpy(pair()[0]), OPTICAL_TO_BODY)
+    image = project(points, upright, PIXEL, MAX_PIXELS)
+    low, high = np.quantile(image.polar[:2], [0.05, 0.9], axis=1).astype(np.float32)
+    labels = torch.randint(-1, 3, image.ranges.shape, generator=torch.Generator().manual_seed(seed)).int()
+    results = []
+    for back_end in (nullcontext(), ops.use_twin()):
+        with back_end:
+            solid, columns = images.solid_points(image.polar, low, high)
+            projected = images.z_buffer(image.polar, solid, image.view, image.ranges.shape)
+            results.append((solid, columns, *projected, image.to_points(labels)))
+    assert_close(*results, rtol=0, atol=0)
 
 
 @given(SEEDS)
 def test_no_cloud_breaks_the_detector_and_no_point_has_two_owners(detector, seed):
     points, upright = odd_cloud(seed)
-    found = detector.detect(points, upright)
+    with ops.use_twin() if seed % 3 == 0 else nullcontext():
+        found = detector.detect(points, upright)
     members = [number for person in found.people for number in person.members]
     assert len(members) == len(set(members))
     assert all(0 < person.confidence <= 1 and np.isfinite(person.centre).all() for person in found.people)
     assert np.isfinite([found.scene_up, found.people_up]).all()
 
 
-def test_true_votes_part_people_who_touch():
+def test_true_votes_part_people_who_touch(device):
     points, instances = pair()
-    image = project(points, OPTICAL_TO_BODY, PIXEL, MAX_PIXELS)
-    centres = np.array([points[instances == number].mean(0) for number in range(3)])
-    mask = (image.ranges > 0) & (instances[image.sources] > 0)
-    outputs, sources = np.zeros((OUTPUTS, *mask.shape), np.float32), image.sources[mask]
-    outputs[PERSON] = 9
-    outputs[OFFSET, mask] = np.einsum(
-        "pij,pj->ip", image.axes(*mask.nonzero()), centres[instances[sources]] - points[sources]
-    )
-    people = sorted(group(image, outputs, mask, OPTICAL_TO_BODY), key=lambda person: person.centre[0])
-    assert_allclose([person.centre for person in people], centres[1:], atol=0.02)
+    image, outputs, centres = voting_truly(points, instances, device)
+    people = group(torch.from_numpy(points).to(device), image, outputs, outputs[PERSON] > 0, OPTICAL_TO_BODY)
+    people.sort(key=lambda person: person.centre[0])
+    assert_allclose([person.centre for person in people], centres, atol=0.02)
     for number, person in enumerate(people, 1):
         assert np.mean(instances[person.members] == number) > 0.95
         assert len(person.members) > 0.95 * np.sum(instances == number)
+        assert (person.points == points[person.members]).all()
+
+
+def test_a_doubtful_hand_is_kept_and_the_doubtful_floor_is_not(device):
+    raised = give_signal("raise_hand", UPRIGHT, 15, np.random.default_rng(0))
+    xyz, instances = ROOM.shoot([place(Body().spheres(raised)[len(raised) // 2], np.array([3.5, 0]), np.pi)], 0)
+    points, instances = xyz[xyz[..., 2] > 0], instances[xyz[..., 2] > 0]
+    heights = ROOM.camera.pose[2, :3] @ points.T + ROOM.camera.pose[2, 3]
+    is_hand = (instances == 1) & (heights > heights[instances == 1].max() - 0.15)
+    is_floor = (instances == 0) & (heights < 0.05)
+    image, outputs, _ = voting_truly(points, instances, device)
+    outputs[PERSON, torch.from_numpy(is_hand | is_floor).to(device)[image.sources]] = -3
+    (person,) = group(torch.from_numpy(points).to(device), image, outputs, outputs[PERSON] > 0, OPTICAL_TO_BODY)
+    assert is_hand[person.members].sum() > 0.9 * is_hand.sum() > 20
+    assert is_floor[person.members].mean() < 0.02
 
 
 def test_people_are_found_all_around_a_sensor_and_across_the_seam(detector):
     points, instances = pair()
     turns = Rotation.from_euler("y", [[0], [90], [180], [270]], degrees=True).as_matrix().astype(np.float32)
     level = points @ Rotation.from_euler("x", -8, degrees=True).as_matrix().T.astype(np.float32)
-    found = detector.detect(np.concatenate([level @ turn for turn in turns]), OPTICAL_TO_BODY).people
+    found = detector.detect(torch.from_numpy(np.concatenate(level @ turns)), OPTICAL_TO_BODY).people
     sure = [person for person in found if person.confidence > 0.7]
     assert len(sure) == 8
     assert all(np.mean(np.tile(instances, 4)[person.members] > 0) > 0.8 for person in sure)
 
 
 def test_the_detector_runs_the_trained_network_on_any_device(where):
-    ranges = torch.from_numpy(project(pair()[0], OPTICAL_TO_BODY, PIXEL, MAX_PIXELS).ranges[None, :96, :128])
+    ranges = project(torch.from_numpy(pair()[0]), OPTICAL_TO_BODY, PIXEL, MAX_PIXELS).ranges[None, :96, :128]
     steps = torch.tensor([PIXEL])
     with torch.no_grad():
         fused = open_detector("people", torch.device(where)).network(ranges.to(where), steps.to(where))

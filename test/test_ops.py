@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from scipy.sparse.csgraph import connected_components
 from torch.testing import assert_close
 
 from pst_perception import jit, ops
@@ -216,6 +217,20 @@ def test_the_ground_is_followed_over_steps_and_past_obstacles(device):
     rises = torch.full((7, 6), 0.2, device=device)
     rises[0, 3] = 0.6  # From the sensor to ring 3
     assert ops.follow_ground(lowest, rises, 0.5).tolist() == [[0, 0, 0, 3, 4, 4], [-1, -1, -1, 3, 4, 5]]
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (23, 41)])
+def test_pieces_are_the_connected_components_of_an_image(device, shape):
+    rng = np.random.default_rng(0)
+    labels, ranges = rng.choice([-1, 0, 0, 0, 1], shape).astype(np.int32), rng.uniform(1, 2, shape).astype(np.float32)
+    places = np.indices(shape).reshape(2, -1, 1)
+    label, depth = labels.reshape(-1, 1), ranges.reshape(-1, 1)
+    beside = np.abs(places - places.transpose(0, 2, 1)).max(0) <= 1
+    joined = beside & (label == label.T) & (np.abs(depth - depth.T) < 0.2 + 0.1 * np.maximum(depth, depth.T))
+    components = connected_components(joined)[1]
+    expected = (1 + (components == components[:, None]).argmax(1).reshape(shape)) * (labels >= 0)
+    tensors = (torch.from_numpy(one).to(device) for one in (labels, ranges))
+    assert ops.number_pieces(*tensors, 0.2, 0.1).tolist() == expected.tolist()
 
 
 def test_threads_change_no_result(monkeypatch):

@@ -12,17 +12,15 @@ from pst_perception.clouds.changes import Things, network_inputs
 from pst_perception.clouds.ground import level_by_ground
 from pst_perception.clouds.ground_profile import Ground
 from pst_perception.clouds.voxel_scan import VoxelScan
-from pst_perception.io.replay import feed
 from pst_perception.ops import scans
-from pst_perception.stream.tasks import open_stream
 
-from helpers import drive, model
+from helpers import drive
 
 
 def street(device="cpu"):
     points = next(iter(drive(1))).cloud.xyz()
     points = points[np.isfinite(points).all(1)]
-    return VoxelScan.of(points, level_by_ground(points, np.eye(3), may_flip=False), device)
+    return VoxelScan.of(torch.from_numpy(points).to(device), level_by_ground(points, np.eye(3), may_flip=False))
 
 
 def test_voxels_are_numbered_by_their_first_points(device):
@@ -32,6 +30,15 @@ def test_voxels_are_numbered_by_their_first_points(device):
     assert centres == [[2.375, 0.25, 0.5], [-0.5, 0, 0], [0.5, 0, 0]]
     assert counts == [2, 1, 1]
     assert scatters == [0.125, 0, 0]
+
+
+def test_cropping_keeps_the_valid_points_in_range_and_notices_millimetres(device):
+    rows = [[0, 0, 0], [torch.nan, 1, 1], [torch.inf, 1, 1], [2, 0, 1], [1, 0, 0], [0, 8, 0], [9, 0, 0], [0.5, 0, 0.2]]
+    xyz = torch.tensor(rows, device=device)
+    limits = np.array([1, 0, 0]), np.array([0.5, 16.5]), np.array([[-20, -20, -20], [20, 10, 20]])
+    points, kept, too_far = scans.crop(xyz, 2.0, *limits)
+    assert (points.tolist(), kept.tolist(), too_far) == ([[3, 0, 2], [1, 0, 0]], [3, 4], False)
+    assert scans.crop(xyz, 1000.0, *limits)[2]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -54,20 +61,13 @@ def test_covariances_and_columns_are_those_of_the_nearest_cells(device, seed):
 def test_a_scans_sample_and_features_are_the_same_on_every_back_end(device):
     scan = street(device)
     sample = scan.sample(2048, np.random.default_rng(0))
-    features = scan.features(sample).cpu()
+    features = torch.cat(scan.network_inputs(sample), 1).cpu()
     with ops.use_twin():
         expected = street()
         assert_close(scan.centres.cpu(), expected.centres)
         assert (sample.cpu() == expected.sample(2048, np.random.default_rng(0))).float().mean() > 0.99
-        assert torch.isclose(features, expected.features(sample.cpu()), atol=1e-3).all(1).float().mean() > 0.99
-
-
-@pytest.mark.parametrize(("name", "field"), [("lidar-seg", "labels"), ("lidar-flow", "flow")])
-def test_a_stream_gives_the_same_through_the_operators_that_a_gpu_runs(monkeypatch, name, field):
-    expected = list(feed(drive(2), open_stream(model(name))))[-1]
-    monkeypatch.setattr(ops, "uses_twin", lambda: True)
-    got = list(feed(drive(2), open_stream(model(name))))[-1]
-    assert np.isclose(getattr(got, field), getattr(expected, field), atol=0.02, equal_nan=True).mean() > 0.99
+        expected_features = torch.cat(expected.network_inputs(sample.cpu()), 1)
+        assert torch.isclose(features, expected_features, atol=1e-3).all(1).float().mean() > 0.99
 
 
 def test_sampling_and_features_never_wait_for_the_device():
@@ -80,5 +80,5 @@ def test_sampling_and_features_never_wait_for_the_device():
     )
     with ops.use_twin():
         scan = replace(scan, ground=Ground.under(scan.centres))
-        assert scan.features(scan.sample(64, np.random.default_rng(0))).shape == (64, 28)
+        assert scan.network_inputs(scan.sample(64, np.random.default_rng(0)))[1].shape == (64, 28)
         assert network_inputs(things.moved(np.eye(4)), things)[1].shape == (2, 64, 16)

@@ -5,9 +5,10 @@ from typing import Literal
 
 import numpy as np
 from scipy.spatial.transform import Rotation
+from torch import Tensor
 
 from pst_perception.clouds.poses import BASE_FRAMES, Poses
-from pst_perception.clouds.sampling import OPTICAL_TO_BODY
+from pst_perception.clouds.sampling import OPTICAL_TO_BODY, host_sample
 from pst_perception.clouds.transform_history import is_odom
 
 Axes = Literal["optical", "body"]
@@ -17,15 +18,15 @@ ONE_SENSOR_M = 0.25  # Frames this near one another are parts of one sensor.
 VERTICAL = 0.9  # The cosine from which an axis counts as pointing up or down
 
 
-def guess_axes(frame_id: str, points: np.ndarray) -> Axes:
+def guess_axes(frame_id: str, points: Tensor) -> Axes:
     """A camera's points lie in a cone about the axis that it looks along, whatever its frame is called."""
-    if _in_cone(points, 2):
+    sample = host_sample(points, 4096)
+    if _in_cone(sample, 2):
         return "optical"
-    return "optical" if "optical" in frame_id and not _in_cone(points, 0) else "body"
+    return "optical" if "optical" in frame_id and not _in_cone(sample, 0) else "body"
 
 
-def _in_cone(points: np.ndarray, axis: int) -> bool:
-    sample = points[:: len(points) // 4096 + 1]
+def _in_cone(sample: np.ndarray, axis: int) -> bool:
     along = sample[:, axis]
     across = np.linalg.norm(np.delete(sample, axis, 1), axis=1)
     return bool(len(along) and along.min() > 0.2 and np.mean(across < along) > 0.6)

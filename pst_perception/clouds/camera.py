@@ -1,14 +1,14 @@
 """A camera's calibration, and the ray that each of its pixels looks along."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from pst_perception.clouds import wire
 from pst_perception.errors import PstError
-from pst_perception.jit import kernel
 
 FISHEYE = "equidistant"
 DISTORTION_MODELS = ("plumb_bob", "rational_polynomial", FISHEYE)
@@ -33,7 +33,8 @@ class Intrinsics(NamedTuple):
 
     def back_project(self, depth: np.ndarray) -> np.ndarray:
         """Metres (H, W), with 0 for none, to points (H, W, 3) in optical axes, with NaN for none."""
-        return along_rays(depth, self.slopes(*depth.shape))
+        slopes = torch.from_numpy(self.slopes(*depth.shape))
+        return along_rays(torch.from_numpy(depth.astype(np.float32)), slopes).contiguous().numpy()
 
     def to_message(self, stamp: int, frame_id: str, height: int, width: int) -> wire.Message:
         """A CameraInfo."""
@@ -84,22 +85,12 @@ class Camera:
         )
 
 
-def along_rays(depth: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+def along_rays(depth: Tensor, slopes: Tensor) -> Tensor:
     """Metres (...) and slopes (2, ...) to points (..., 3). What is 0 or not finite becomes NaN."""
-    flat = (np.require(one, np.float32, ("C", "W")).ravel() for one in (depth, *slopes))
-    points = np.empty((depth.size, 3), np.float32)
-    _along_rays(*flat, points)
-    return points.reshape(*depth.shape, 3)
+    z = torch.where((depth > 0) & (depth < torch.inf), depth, torch.nan)
+    return torch.cat([z * slopes, z[None]]).movedim(0, -1)
 
 
-@kernel
-def _along_rays(depth: np.ndarray, x_slopes: np.ndarray, y_slopes: np.ndarray, points: np.ndarray) -> None:
-    for i in range(len(depth)):
-        z = depth[i] if (depth[i] > 0) & (depth[i] < np.inf) else np.float32(np.nan)
-        points[i, 0], points[i, 1], points[i, 2] = z * x_slopes[i], z * y_slopes[i], z
-
-
-@lru_cache(16)
 def ray_slopes(camera: Camera) -> np.ndarray:
     """Each pixel's x / z and y / z, (2, H × W), with the lens's distortion undone by Newton's method."""
     seen = camera.intrinsics.slopes(camera.height, camera.width).reshape(2, -1)

@@ -10,7 +10,7 @@ from torch import Tensor
 from pst_perception import ops
 from pst_perception.clouds.ground_profile import GROUND_M
 from pst_perception.clouds.shape import column_features
-from pst_perception.clouds.voxel_scan import VoxelScan, sample_evenly
+from pst_perception.clouds.voxel_scan import VoxelScan, height_features, sample_evenly
 from pst_perception.ops.scans import moved
 
 MAX_HEIGHT_M = 4.0  # Nothing higher over the ground is taken to move.
@@ -36,12 +36,12 @@ class Things:
         voxels = ((scan.heights > GROUND_M) & (scan.heights < MAX_HEIGHT_M)).nonzero()[:, 0]
         if not len(voxels):
             voxels = voxels.new_zeros(1)
-        centres = scan.places(voxels)
-        weights = torch.where(scan.heights.index_select(0, voxels) > SHOULDER_M, HIGH_WEIGHT, 1)
+        centres, heights = scan.take(voxels)
+        weights = torch.where(heights > SHOULDER_M, HIGH_WEIGHT, 1)
         sample = sample_evenly(centres, weights, count, rng)
         places = centres.index_select(0, sample)
         columns = [column_features(centres, places, side) for side in COLUMNS_M]
-        shapes = torch.cat([scan.place_features(voxels.index_select(0, sample)), *columns])
+        shapes = torch.cat([height_features(places, heights.index_select(0, sample)), *columns])
         to_sensor = np.eye(4)
         to_sensor[2, 3] = -scan.level[2, 3]
         pixels, ranges = _look(moved(scan.centres, to_sensor))

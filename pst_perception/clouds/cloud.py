@@ -98,9 +98,7 @@ class Cloud:
 
     def xyz(self, limit: int = MAX_POINTS) -> np.ndarray:
         """Coordinates (N, 3) as float32, valid or not, thinned evenly to at most `limit`."""
-        points = self.points
-        if points.size > limit:
-            points = points.reshape(-1).take(thinning(points.size, limit))
+        points = thinned(self.points, limit)
         with np.errstate(over="ignore", invalid="ignore"):
             return np.stack([points[axis] for axis in "xyz"], dtype=np.float32).reshape(3, -1).T
 
@@ -157,8 +155,12 @@ def _layout(message: wire.Message) -> np.dtype:
     return np.dtype({"names": list(fields), "formats": kinds, "offsets": offsets, "itemsize": message.point_step})
 
 
+def thinned(values: np.ndarray, limit: int) -> np.ndarray:
+    return values.reshape(-1).take(_thinning(values.size, limit)) if values.size > limit else values
+
+
 @lru_cache(4)
-def thinning(size: int, limit: int) -> np.ndarray:
+def _thinning(size: int, limit: int) -> np.ndarray:
     """One point at random from each run of points, so that no scan pattern beats against the stride."""
     step = -(-size // limit)
     return np.arange(size // step) * step + np.random.default_rng(0).integers(step, size=size // step)

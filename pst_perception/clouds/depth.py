@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 
 import numpy as np
+import torch
 from PIL import Image
+from torch import Tensor
 
 from pst_perception.clouds import wire
 from pst_perception.clouds.camera import Camera, along_rays, ray_slopes
-from pst_perception.clouds.cloud import MAX_POINTS, Cloud, thinning
+from pst_perception.clouds.cloud import MAX_POINTS, thinned
 from pst_perception.clouds.rvl import decode_rvl
+from pst_perception.clouds.upload import uploaded_pixels
 from pst_perception.errors import PstError
 
 ENCODINGS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
@@ -35,7 +38,7 @@ class DepthImage:
     height: int
     width: int
     pixels: Callable[[], np.ndarray]  # (height, width)
-    metres: Callable[[np.ndarray], np.ndarray]  # Of some of them
+    metres: Callable[[Tensor], Tensor]  # Of some of them
 
     @classmethod
     def from_image(cls, message: wire.Message) -> "DepthImage":
@@ -47,7 +50,7 @@ class DepthImage:
                 f"an image's data is too short for its height × step ({height} × {step}). Fix its publisher."
             )
         pixels = np.ndarray((height, width), kind, message.data, strides=(step, kind.itemsize))
-        metres = _from_millimetres if kind.kind == "u" else np.asarray
+        metres = _from_millimetres if kind.kind == "u" else _from_metres
         return cls(*_header(message), height, width, pixels.view, metres)
 
     @classmethod
@@ -69,16 +72,10 @@ class DepthImage:
         metres = partial(_from_inverse_depth, a, b) if is_float else _from_millimetres
         return cls(*_header(message), height, width, pixels, metres)
 
-    def to_cloud(self, camera: Camera, limit: int = MAX_POINTS) -> Cloud:
-        """Organized; or if there are more pixels than `limit`, of those that `Cloud.xyz` would keep."""
-        pixels = self.pixels()
-        if pixels.size > limit:
-            pixels = pixels.take(thinning(pixels.size, limit))
-            slopes = _thinned_slopes(camera, limit)
-        else:
-            slopes = ray_slopes(camera).reshape(2, *pixels.shape)
-        with np.errstate(all="ignore"):
-            return Cloud.from_xyz(along_rays(self.metres(pixels), slopes), self.stamp, self.frame_id)
+    def xyz(self, camera: Camera, limit: int, device: torch.device) -> Tensor:
+        """(N, 3), of the pixels that `Cloud.xyz` would keep."""
+        depths = self.metres(uploaded_pixels(self.pixels(), limit, device))
+        return along_rays(depths, _thinned_slopes(camera, limit, device))
 
 
 def png_size(start: bytes) -> tuple[int, int]:
@@ -98,8 +95,8 @@ def png_message(png: bytes, stamp: int, frame_id: str) -> wire.Message:
 
 
 @lru_cache(16)
-def _thinned_slopes(camera: Camera, limit: int) -> np.ndarray:
-    return ray_slopes(camera).take(thinning(camera.height * camera.width, limit), 1)
+def _thinned_slopes(camera: Camera, limit: int, device: torch.device) -> Tensor:
+    return torch.from_numpy(np.stack([thinned(slopes, limit) for slopes in ray_slopes(camera)])).to(device)
 
 
 def _header(message: wire.Message) -> tuple[int, str]:
@@ -134,9 +131,13 @@ def _decode_rvl(data: np.ndarray, height: int, width: int) -> np.ndarray:
     return pixels.reshape(height, width)
 
 
-def _from_millimetres(pixels: np.ndarray) -> np.ndarray:
-    return pixels.astype(np.float32) / 1000
+def _from_metres(pixels: Tensor) -> Tensor:
+    return pixels
 
 
-def _from_inverse_depth(a: float, b: float, pixels: np.ndarray) -> np.ndarray:
-    return np.where(pixels > 0, a / (pixels.astype(np.float32) - b), 0)
+def _from_millimetres(pixels: Tensor) -> Tensor:
+    return pixels / 1000
+
+
+def _from_inverse_depth(a: float, b: float, pixels: Tensor) -> Tensor:
+    return torch.where(pixels > 0, a / (pixels - b), 0)

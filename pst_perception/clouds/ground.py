@@ -1,8 +1,11 @@
 """Levelling a LiDAR scan by the plane of its ground."""
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from pst_perception.clouds.levelling import levelling
+from pst_perception.clouds.sampling import host_sample
 from pst_perception.jit import kernel
 
 PLANE_POINTS, SCORING_POINTS, RANSAC_DRAWS = 4000, 384, 3000
@@ -16,12 +19,12 @@ MIN_SUPPORTS = {35: 0.1, 6: 0.02}
 FLIP_ADVANTAGE, MIN_FLIPPED_RANGE_M = 3.0, 6.0
 
 
-def level_by_ground(points: np.ndarray, upright: np.ndarray, may_flip: bool) -> np.ndarray:
+def level_by_ground(points: Tensor | np.ndarray, upright: np.ndarray, may_flip: bool) -> np.ndarray:
     """The motion (4, 4) that lays the ground on z = 0. The rotation `upright` (3, 3) is a guess at it.
 
     Where no ground is seen, the guess stands, and the lowest points are taken to lie on it.
     """
-    sample = points[:: len(points) // PLANE_POINTS + 1] @ upright.T
+    sample = host_sample(torch.as_tensor(points), PLANE_POINTS) @ upright.T
     ranges = np.linalg.norm(sample, axis=1)
     near = (ranges > NEAREST_M) & (ranges < max(FARTHEST_M, np.quantile(ranges, 2 / 3)))
     if near.sum() >= 3:

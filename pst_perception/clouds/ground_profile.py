@@ -83,7 +83,7 @@ class Profile(NamedTuple):
         lanes = _lanes(self.cost.device)
         costs = self.cost[:, : len(lanes)]
         both = torch.stack([costs.nan_to_num(), costs.isfinite()])
-        sums = both.double() @ lanes.flatten(1)  # Of each sector's cells, for each angle from a lane
+        sums = both.double() @ lanes  # Of each sector's cells, for each angle from a lane
         totals, counts = sums.gather(2, _turns(costs.device).expand(2, -1, -1)).sum(1)
         best = ((totals + UNSEEN_COST * UNSEEN_CELLS) / (counts + UNSEEN_CELLS))[: SECTORS // 2].argmin()
         return (best + 0.5) * (2 * math.pi / SECTORS) - math.pi

@@ -17,6 +17,11 @@ def sample_points(points: np.ndarray, count: int, seed: int) -> np.ndarray:
     return points.take(sample_order(len(points), count, seed), 0)
 
 
+def host_sample(points: Tensor, most: int) -> np.ndarray:
+    """Evenly spaced rows, for what a few points decide as well as all."""
+    return points[:: len(points) // most + 1].numpy(force=True)
+
+
 def turn(points: Tensor, angle: Tensor, axes: tuple[int, int] = (0, 1)) -> Tensor:
     """Points (..., 3) turned by `angle` (...), from the first of `axes` toward the second."""
     parts = list(points.unbind(-1))

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 
+import torch
+from torch import Tensor
+
 from pst_perception.clouds import wire
 from pst_perception.clouds.camera import Camera
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.clouds.depth import DepthImage, NoDepthError
 from pst_perception.clouds.topics import AUTO, absolute, camera_info_beside, is_rectified
+from pst_perception.clouds.upload import uploaded_xyz
 from pst_perception.errors import PstError
 
 SensorData = Cloud | DepthImage
@@ -56,10 +60,10 @@ class Source:
         """False means that an image's CameraInfo is still to come."""
         return isinstance(data, Cloud) or _fits(self._camera(data), data)
 
-    def to_cloud(self, data: SensorData, limit: int) -> Cloud:
-        """Of an image, at most `limit` pixels are back-projected."""
+    def xyz(self, data: SensorData, limit: int, device: torch.device) -> Tensor:
+        """The coordinates (N, 3) of at most `limit` points or pixels, valid or not."""
         if isinstance(data, Cloud):
-            return data
+            return uploaded_xyz(data, limit, device)
         camera = self._camera(data)
         if camera is None:
             raise PstError(f"the CameraInfo on {self.camera_info_topic} {self._camera_problem}.")
@@ -68,7 +72,7 @@ class Source:
                 f"the CameraInfo on {self.camera_info_topic} is for {camera.width} × {camera.height} pixels, but the "
                 f"images have {data.width} × {data.height}. Set the parameter camera_info_topic to theirs."
             )
-        return data.to_cloud(camera, limit)
+        return data.xyz(camera, limit, device)
 
     def _camera(self, image: DepthImage) -> Camera | None:
         return self._cameras.get(image.frame_id, self._newest_camera)

@@ -33,11 +33,11 @@ class VoxelScan:
     heights: Tensor  # (V,), over that ground
 
     @classmethod
-    def of(cls, points: np.ndarray, level: np.ndarray, device: torch.device | str = "cpu") -> "VoxelScan":
+    def of(cls, points: Tensor | np.ndarray, level: np.ndarray) -> "VoxelScan":
         lifted = level.copy()
         lifted[2, 3] += VOXEL_M / 2  # So that level ground lies in one layer of voxels.
-        uploaded = torch.as_tensor(points, dtype=torch.float32, device=device)
-        members, centres, counts, scatters = scans.voxelize(scans.moved(uploaded, lifted), VOXEL_M)
+        levelled = scans.moved(torch.as_tensor(points).float(), lifted)
+        members, centres, counts, scatters = scans.voxelize(levelled, VOXEL_M)
         centres[:, 2] -= VOXEL_M / 2
         ground = Ground.under(centres)
         return cls(level, members, centres, counts, scatters, ground, centres[:, 2] - ground.at(ground.heights))
@@ -47,21 +47,20 @@ class VoxelScan:
         weights = (1.0 + (self.counts >= DENSE_POINTS)).masked_fill(low_thing, LOW_THING_WEIGHT)
         return sample_evenly(self.centres, weights, count, rng)
 
-    def places(self, sample: Tensor) -> Tensor:
-        return self.centres.index_select(0, sample)
+    def take(self, voxels: Tensor) -> tuple[Tensor, Tensor]:
+        """Their centres, and their heights over the ground."""
+        return self.centres.index_select(0, voxels), self.heights.index_select(0, voxels)
 
-    def place_features(self, sample: Tensor) -> Tensor:
-        """(3, N), of the voxels `sample`. Like all features, they don't change when the scan is turned about z."""
-        x, y, z = self.places(sample).T.contiguous()
-        ranges = ((x * x + y * y).sqrt() / 3).log1p() - 1.5
-        return torch.stack([ranges, (self.heights.index_select(0, sample) / 0.1).asinh() / 2, z.asinh()])
+    def network_inputs(self, sample: Tensor) -> tuple[Tensor, Tensor]:
+        """The sampled voxels (N, 3), and features (N, 28) that don't change when the scan is turned about z.
 
-    def features(self, sample: Tensor) -> Tensor:
-        """(N, 28): their places, the ground on the way to them, and the shape of all voxels around them."""
-        places = self.places(sample)
+        Those tell of their places, of the ground on the way to them, and of the shape of all voxels around them.
+        """
+        places, heights = self.take(sample)
         surfaces = [surface_features(self.centres, places, side) for side in CUBES_M]
         columns = [column_features(self.centres, places, side) for side in COLUMNS_M]
-        return torch.cat([self.place_features(sample), self._ground_features(sample, places), *surfaces, *columns]).T
+        features = height_features(places, heights), self._ground_features(sample, places), *surfaces, *columns
+        return places, torch.cat(features).T
 
     def _ground_features(self, sample: Tensor, places: Tensor) -> Tensor:
         x, y, _ = places.T
@@ -88,6 +87,13 @@ class VoxelScan:
         points = np.empty(len(self.centres), np.intp)
         points[self.members.numpy()] = np.arange(len(self.members))
         return points[voxels.numpy()]
+
+
+def height_features(places: Tensor, heights: Tensor) -> Tensor:
+    """(3, N): the range, and the heights over the ground and over its plane."""
+    x, y, z = places.T.contiguous()
+    ranges = ((x * x + y * y).sqrt() / 3).log1p() - 1.5
+    return torch.stack([ranges, (heights / 0.1).asinh() / 2, z.asinh()])
 
 
 def sample_evenly(places: Tensor, weights: Tensor, count: int, rng: np.random.Generator) -> Tensor:

@@ -11,7 +11,7 @@ from pst_perception.errors import PstError
 from pst_perception.io import messages
 from pst_perception.io.recording import Recording
 from pst_perception.stream.base import Result, Stream
-from pst_perception.stream.intake import Frame
+from pst_perception.stream.frames import Frame
 from pst_perception.stream.sensors import Sensors
 
 

@@ -43,7 +43,7 @@ class Graphed:
     @torch.inference_mode()
     def __call__(self, *inputs: Tensor) -> Any:
         if self.device.type != "cuda":
-            return self.function(*inputs)
+            return self.function(*(tensor.to(self.device) for tensor in inputs))
         shapes = tuple(tensor.shape for tensor in inputs)
         if shapes not in self._captured:
             self._captured[shapes] = self._capture(inputs)

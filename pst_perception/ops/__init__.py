@@ -35,8 +35,9 @@ def use_twin() -> Iterator[None]:
         _twin_only.reset(token)
 
 
-def uses_twin() -> bool:
-    return _twin_only.get()
+def runs_numba(tensor: Tensor) -> bool:
+    """For the operators whose twins a GPU runs."""
+    return tensor.is_cpu and not _twin_only.get()
 
 
 def farthest_points(points: Tensor, count: int) -> Tensor:
@@ -120,6 +121,17 @@ def follow_ground(lowest: Tensor, rises: Tensor, drop: float) -> Tensor:
     if rises.shape != (1 + lowest.shape[1], lowest.shape[1]):
         raise ValueError(f"rises {tuple(rises.shape)} don't fit {lowest.shape[1]} rings")
     return _backend(lowest).follow_ground(_packed(lowest), _packed(rises), drop)
+
+
+def number_pieces(labels: Tensor, ranges: Tensor, gap: float, share: float) -> Tensor:
+    """For each pixel (H, W), 1 more than the number of its piece's first pixel, or 0 if its label is negative.
+
+    Neighbours, also diagonal ones, are of one piece if they have one label, and their ranges differ by less than `gap`
+    plus that `share` of the larger.
+    """
+    if labels.shape != ranges.shape:
+        raise ValueError(f"labels {tuple(labels.shape)} don't fit ranges {tuple(ranges.shape)}")
+    return _backend(labels).number_pieces(_packed(labels, torch.int32), _packed(ranges), gap, share)
 
 
 class _Aggregate(torch.autograd.Function):

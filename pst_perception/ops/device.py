@@ -75,13 +75,15 @@ def check_kernels(device: torch.device) -> dict[str, bool]:
                 [grad.flatten() for grad in torch.autograd.grad(pooled.sum() + interpolated.sum(), leaves)]
             )
             ground = ops.follow_ground(large[0, :300].view(30, 30), features.flatten()[:930].view(31, 30), 0.1)
-            results.append((chosen, balls, window, nearest, ground, pooled, interpolated, grads))
+            pieces = ops.number_pieces(times.view(21, 43), points[..., 0].reshape(21, 43), 0.2, 0.1)
+            results.append((chosen, balls, window, nearest, ground, pieces, pooled, interpolated, grads))
     names = (
         "farthest points",
         "ball query",
         "window query",
         "nearest three",
         "following the ground",
+        "pieces of an image",
         "aggregation",
         "interpolation",
         "gradients",

@@ -4,7 +4,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-CURVE_CELLS = 1024
+CURVE_CELLS = 1024  # Of a Morton curve, along each axis
+MILLIMETRES = 250  # No sensor sees most of its points this many metres away.
+
+
+def crop(planar: Tensor, scale: float, origin: tuple, limits: tuple) -> tuple[Tensor, Tensor, bool]:
+    x0, y0, z0, x1, y1, z1, near, reach = limits
+    scaled = planar.double() * scale
+    x, y, z = (values - start for values, start in zip(scaled, origin, strict=True))
+    squared = x * x + y * y + z * z
+    real = scaled.any(0) & (squared > 0) & (squared < torch.inf)
+    inside = (x >= x0) & (x <= x1) & (y >= y0) & (y <= y1) & (z >= z0) & (z <= z1)
+    kept = (real & inside & (squared >= near) & (squared <= reach)).nonzero()[:, 0]
+    too_far = 2 * (real & (squared > MILLIMETRES**2)).sum() > real.sum()
+    return torch.stack([x, y, z], 1).float()[kept], kept, bool(too_far)
 
 
 def moved(points: Tensor, motion: np.ndarray) -> Tensor:

@@ -1,5 +1,5 @@
 """Operators on one whole scan (N, 3). On the CPU they are Numba kernels. On a GPU their plain torch twins run, as
-sorting and scattering need no kernels of their own there. Only `voxelize` stalls the GPU, to learn its size.
+sorting and scattering need no kernels of their own there. Only `crop` and `voxelize` stall it, to learn a size.
 """
 
 from types import ModuleType
@@ -11,6 +11,19 @@ from torch import Tensor
 from pst_perception import ops
 from pst_perception.ops import scan_twin
 from pst_perception.ops.cpu import scans as on_cpu
+
+
+def crop(
+    xyz: Tensor, scale: float, origin: np.ndarray, ranges: np.ndarray, box: np.ndarray
+) -> tuple[Tensor, Tensor, bool]:
+    """The valid points within `ranges` (2,) and `box` (2, 3); their numbers; and whether most lie too far.
+
+    Points are scaled, and then taken from `origin` (3,).
+
+    Drivers mark a missing return with NaN, infinity or (0, 0, 0), whatever `is_dense` says.
+    """
+    limits = tuple(map(float, (*box.ravel(), *np.square(ranges))))
+    return _backend(xyz).crop(xyz.T, float(scale), tuple(map(float, origin)), limits)
 
 
 def moved(points: Tensor, motion: np.ndarray) -> Tensor:
@@ -49,4 +62,4 @@ def quantile(values: Tensor, counted: Tensor, share: float) -> Tensor:
 def _backend(points: Tensor) -> ModuleType:
     if points.dtype != torch.float32:
         raise TypeError(f"expected {torch.float32}, got {points.dtype}")
-    return on_cpu if points.is_cpu and not ops.uses_twin() else scan_twin
+    return on_cpu if ops.runs_numba(points) else scan_twin

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from pst_perception.ops.image_twin import around
+
 
 def _squared(offsets: Tensor) -> Tensor:
     """Each product and sum is rounded by itself, as in the kernels, so that ties fall alike."""
@@ -52,6 +54,19 @@ def follow_ground(lowest: Tensor, rises: Tensor, drop: float) -> Tensor:
         ground = torch.where(is_ground, heights, ground)
         last.append(last[-1].masked_fill(is_ground, ring))
     return torch.stack(last[1:], 1)
+
+
+def number_pieces(labels: Tensor, ranges: Tensor, gap: float, share: float) -> Tensor:
+    """Each pixel takes the lowest number among those joined to it, until none changes."""
+    own = torch.arange(labels.numel(), device=labels.device)
+    others = around(own // labels.shape[1], own % labels.shape[1], labels.shape)
+    here, there = ranges.take(own), ranges.take(others)
+    is_near = (here - there).abs() < gap + share * here.maximum(there)
+    joined = torch.where(is_near & (labels.take(others) == labels.take(own)) & (labels.take(own) >= 0), others, own)
+    first = own
+    while not (lower := first[first[joined].amin(0)]).equal(first):
+        first = lower
+    return ((first.view_as(labels) + 1) * (labels >= 0)).int()
 
 
 def interpolate(features: Tensor, indices: Tensor, weights: Tensor) -> Tensor:

@@ -5,8 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn.functional import pad
 
 from pst_perception.clouds.levelling import square_with_surfaces
+from pst_perception.clouds.sampling import host_sample
 from pst_perception.nn.config import PeopleNetwork
 from pst_perception.nn.people import PERSON, UP_STRIDE, Conv, PeopleNet
 from pst_perception.people.grouping import Detection, group
@@ -19,6 +22,7 @@ MASK_LOGIT = -0.4  # From which a pixel is a person's. It is under 0, as a lost 
 CUT_OUT_SHARE = 0.8
 # or this share of one that is no larger than a body, and spans fewer radians than a camera's view.
 SMALL_CUT_OUT_SHARE, BODY_REACH_M, NARROWEST_VIEW = 0.25, 1.4, 0.85
+REACH_POINTS = 8192  # So many tell its size.
 
 
 @dataclass(frozen=True)
@@ -37,56 +41,59 @@ class Detector:
             if isinstance(module, Conv):
                 module.fuse()
 
+    @torch.inference_mode()
     def warm_up(self) -> None:
         """Compile the kernels, on a wall in which every pixel is taken for a person's."""
-        wall = np.mgrid[2:3, -1:1:0.02, -1:1:0.02].reshape(3, -1).T.astype(np.float32, order="C")
+        grid = np.mgrid[2:3, -1:1:0.02, -1:1:0.02].reshape(3, -1).T.astype(np.float32, order="C")
+        wall = torch.from_numpy(grid).to(self.device)
         image = project(wall, np.eye(3), self.config.pixel, self.config.max_pixels)
         outputs, _ = self._run(image)
-        group(image, np.zeros_like(outputs), image.ranges > 0, np.eye(3))
+        group(wall, image, torch.zeros_like(outputs), image.ranges > 0, np.eye(3))
 
-    def detect(self, points: np.ndarray, upright: np.ndarray) -> Detections:
+    @torch.inference_mode()
+    def detect(self, points: Tensor, upright: np.ndarray) -> Detections:
         """`points` (N, 3) lie about their sensor, in metres, and `upright` (3, 3) turns them so that z is about up."""
         if len(points) < MIN_POINTS:
             return Detections([], np.zeros(3), np.zeros(3))
         image = project(points, upright, self.config.pixel, self.config.max_pixels)
         outputs, up = self._run(image)
         mask = (outputs[PERSON] > MASK_LOGIT) & (image.ranges > 0)
-        people = group(image, outputs, mask, upright)
+        people = group(points, image, outputs, mask, upright)
         people = _whole_if_cut_out(people, points, image)
         return Detections(people, *_ups(image, up, mask))
 
-    @torch.inference_mode()
-    def _run(self, image: RangeImage) -> tuple[np.ndarray, np.ndarray]:
+    def _run(self, image: RangeImage) -> tuple[Tensor, Tensor]:
         height, width = image.ranges.shape
-        ranges = torch.from_numpy(np.pad(image.ranges, ((0, -height % UP_STRIDE), (0, -width % UP_STRIDE))))
-        outputs, up = self.network(ranges[None].to(self.device), torch.tensor([image.step], device=self.device))
-        return outputs[0, :, :height, :width].cpu().numpy(), up[0].cpu().numpy()
+        ranges = pad(image.ranges, (0, -width % UP_STRIDE, 0, -height % UP_STRIDE))
+        outputs, up = self.network(ranges[None], ranges.new_full((1,), image.step))
+        return outputs[0, :, :height, :width].contiguous(), up[0]
 
 
-def _whole_if_cut_out(people: list[Detection], points: np.ndarray, image: RangeImage) -> list[Detection]:
+def _whole_if_cut_out(people: list[Detection], points: Tensor, image: RangeImage) -> list[Detection]:
     sure = [one for one in people if one.confidence >= MIN_CONFIDENCE]
     if len(sure) != 1:
         return people
     (person,) = sure
     share = len(person.members) / len(points)
     if SMALL_CUT_OUT_SHARE < share <= CUT_OUT_SHARE and max(image.ranges.shape) * image.step < NARROWEST_VIEW:
-        is_cut_out = np.quantile(np.linalg.norm(points - person.centre, axis=1), 0.99) < BODY_REACH_M
+        reaches = np.linalg.norm(host_sample(points, REACH_POINTS) - person.centre, axis=1)
+        is_cut_out = np.quantile(reaches, 0.99) < BODY_REACH_M
     else:
         is_cut_out = share > CUT_OUT_SHARE
-    return [replace(person, members=np.arange(len(points)))] if is_cut_out else people
+    return [replace(person, members=np.arange(len(points)), points=points.numpy(force=True))] if is_cut_out else people
 
 
-def _ups(image: RangeImage, up: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _ups(image: RangeImage, up: Tensor, mask: Tensor) -> tuple[np.ndarray, np.ndarray]:
     """The mean of the predicted up, over the cells that show no person and over those that show one."""
     middles = np.s_[UP_STRIDE // 2 :: UP_STRIDE, UP_STRIDE // 2 :: UP_STRIDE]
-    ranges = image.ranges[middles]
-    on_person = mask[middles]
-    rows, columns = np.indices(ranges.shape).reshape(2, -1)
-    axes = image.axes(rows * UP_STRIDE + UP_STRIDE // 2, columns * UP_STRIDE + UP_STRIDE // 2)
-    vectors = np.einsum("ip,pij->pj", up[:, rows, columns], axes).reshape(*ranges.shape, 3)
+    height, width = mask[middles].shape
+    cells = torch.cat([up[:, :height, :width], image.ranges[middles][None], mask[middles][None]]).numpy(force=True)
+    ranges = cells[3]
+    on_person = cells[4] > 0
+    rows, columns = torch.from_numpy(np.indices(ranges.shape).reshape(2, -1) * UP_STRIDE + UP_STRIDE // 2)
+    axes = image.axes(rows, columns).numpy().reshape(3, 3, height, width)
+    vectors = np.einsum("ihw,ijhw->hwj", cells[:3], axes)
     of_scene = (ranges > 0) & ~on_person
-    cells = max(np.count_nonzero(ranges), 1)
-    scene = axes[:, 0].reshape(vectors.shape) * np.where(of_scene, ranges, np.nan)[..., None]
-    return square_with_surfaces(vectors[of_scene].sum(0) / cells, scene), vectors[on_person].sum(0) / max(
-        np.count_nonzero(on_person), 1
-    )
+    scene = np.moveaxis(axes[0] * np.where(of_scene, ranges, np.nan), 0, -1)
+    scene_up = square_with_surfaces(vectors[of_scene].sum(0) / max(np.count_nonzero(ranges), 1), scene)
+    return scene_up, vectors[on_person].sum(0) / max(np.count_nonzero(on_person), 1)

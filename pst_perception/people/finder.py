@@ -5,6 +5,7 @@ from functools import partial
 from typing import Protocol
 
 import numpy as np
+from torch import Tensor
 
 from pst_perception.people.detector import Detector
 from pst_perception.people.grouping import Detection
@@ -22,7 +23,7 @@ class Finder(Protocol):
     def followed(self) -> list[int]:
         """The ids of all tracks, also of those who are hidden."""
 
-    def find(self, points: np.ndarray, pose: np.ndarray, time: float) -> list[Person]:
+    def find(self, points: Tensor, pose: np.ndarray, time: float) -> list[Person]:
         """`points` (N, 3) lie about the sensor, which has `pose` (4, 4) in a fixed frame. `time` is in seconds."""
 
 
@@ -42,9 +43,9 @@ class PeopleFinder:
     def followed(self) -> list[int]:
         return self.tracker.numbers
 
-    def find(self, points: np.ndarray, pose: np.ndarray, time: float) -> list[Person]:
+    def find(self, points: Tensor, pose: np.ndarray, time: float) -> list[Person]:
         detections = self._detect(points, pose[:3, :3])
-        own = [points.take(one.members, 0) for one in detections]
+        own = [one.points for one in detections]
         sightings = [
             Sighting(pose[:3, :3] @ one.centre + pose[:3, 3], one.confidence, longest_extent(part) >= self.min_extent)
             for one, part in zip(detections, own, strict=True)
@@ -57,7 +58,7 @@ class PeopleFinder:
             for number, i in sorted(seen.items())
         ]
 
-    def _detect(self, points: np.ndarray, rotation: np.ndarray) -> list[Detection]:
+    def _detect(self, points: Tensor, rotation: np.ndarray) -> list[Detection]:
         turns = self.upright.turns
         found = self.upright.detect(partial(self.detector.detect, points), points, rotation)
         if self.upright.turns != turns:
@@ -79,14 +80,15 @@ class WholeCloud:
     def followed(self) -> list[int]:
         return [self.normaliser.track] if self.normaliser else []
 
-    def find(self, points: np.ndarray, pose: np.ndarray, time: float) -> list[Person]:
+    def find(self, points: Tensor, pose: np.ndarray, time: float) -> list[Person]:
         if len(points) < self.min_points:
             return []
         self.normaliser = self.normaliser or Normaliser(next(self.ids))
-        centre = pose[:3, :3] @ points.mean(0) + pose[:3, 3]
+        own = points.numpy(force=True)
+        centre = pose[:3, :3] @ own.mean(0) + pose[:3, 3]
         self.track = self.track or Track(centre, time, 0.0)
         self.track.correct(centre, time)
-        return [self.normaliser.normalise(points, pose, self.level, 1.0, self.track.velocity)]
+        return [self.normaliser.normalise(own, pose, self.level, 1.0, self.track.velocity)]
 
 
 def longest_extent(points: np.ndarray) -> float:

@@ -1,13 +1,15 @@
 """From the network's outputs to people. Each pixel of the mask votes for its person's centre."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+import torch
+from torch import Tensor
 
 from pst_perception.jit import kernel
 from pst_perception.nn.people import OFFSET, PERSON, SPREAD, TYPICAL_SPREAD_M
-from pst_perception.people.outlines import mend
+from pst_perception.people.outlines import mend, totals
 from pst_perception.people.range_image import RangeImage
 
 MAX_VOTES = 500  # So many pixels look for the centres.
@@ -24,44 +26,71 @@ MISS_M, MISS_SPREADS, MAX_MISS_M = 0.3, 3.0, 0.9  # A pixel is no one's if its v
 @dataclass(frozen=True)
 class Detection:
     members: np.ndarray  # The numbers of the person's points
+    points: np.ndarray  # (M, 3)
     centre: np.ndarray  # (3,): of the whole body, hidden parts included, along the cloud's axes
     confidence: float
 
 
-def group(image: RangeImage, outputs: np.ndarray, mask: np.ndarray, upright: np.ndarray) -> list[Detection]:
-    """`outputs` (5, H, W) are the network's, and `upright` (3, 3) turns the cloud's axes so that z is up."""
-    rows, columns = np.nonzero(mask)
-    own = outputs[:, rows, columns]
-    ranges = image.ranges[rows, columns]
-    offsets = own[OFFSET].T.copy()
-    offsets[:, 0] += ranges
-    to_votes = upright * np.array([[1], [1], [VERTICAL_SHARE]])
-    votes = (np.einsum("pi,pij->pj", offsets, image.axes(rows, columns)) @ to_votes.T).astype(np.float32)
-    probability = expit(own[PERSON])
-    spread = TYPICAL_SPREAD_M * np.exp(own[SPREAD].clip(-3, 3))
-    weights = probability * np.square(ranges * image.step) / (1 + np.square(spread / KERNEL_M))
+class _Votes(NamedTuple):
+    """Of the mask's pixels."""
 
-    stride = len(votes) // MAX_VOTES + 1
-    centres, supports = _modes(votes[::stride], (weights[::stride] * stride).astype(np.float32))
+    pixels: Tensor  # (P,)
+    places: Tensor  # (3, P), upright and with heights shrunk
+    probabilities: Tensor
+    spreads: Tensor  # Their expected errors
+    weights: Tensor  # In square metres
+
+
+def group(points: Tensor, image: RangeImage, outputs: Tensor, mask: Tensor, upright: np.ndarray) -> list[Detection]:
+    """`outputs` (5, H, W) are the network's, and `upright` (3, 3) turns the cloud's axes so that z is up.
+
+    The host finds the centres, in a sample of the votes. Of the cloud, only the people's points come to it.
+    """
+    to_votes = upright * np.array([[1], [1], [VERTICAL_SHARE]])
+    votes = _vote(image, outputs, mask, to_votes)
+    stride = len(votes.pixels) // MAX_VOTES + 1
+    sample = torch.cat([votes.places[:, ::stride], votes.weights[None, ::stride] * stride]).numpy(force=True)
+    centres, supports = _modes(sample[:3].T, sample[3])
     if not len(centres):
         return []
-    misses = np.sqrt(np.square(votes.T[:, None] - centres.T[..., None]).sum(0))
-    near = misses.min(0) < np.minimum(MISS_M + MISS_SPREADS * spread, MAX_MISS_M)
-    labels = np.full(mask.shape, -1, np.int16)
-    labels[rows, columns] = np.where(near, _wholes(centres, supports)[misses.argmin(0)], -1)
-    labels = mend(image, outputs[PERSON], mask, labels)
-    pixel_owners = labels[rows, columns]
+    labels = mend(image, outputs[PERSON], votes.pixels, _owners(votes, centres, supports), len(centres))
+    confidences = _sureness(votes, labels, len(centres)) * np.minimum(supports / FULL_SUPPORT_M2, 1) ** 0.5
     point_owners = image.to_points(labels)
+    members = (point_owners >= 0).nonzero()[:, 0]
+    numbers, owners = torch.stack([members, point_owners.take(members)]).numpy(force=True)
+    own = points.index_select(0, members).numpy(force=True)
     people = []
     for number, centre in enumerate(centres @ np.linalg.inv(to_votes).T):
-        members = np.flatnonzero(point_owners == number)
-        pixels = pixel_owners == number
-        if len(members):
-            sureness = np.average(probability[pixels], weights=weights[pixels])
-            people.append(
-                Detection(members, centre, float(sureness * min(supports[number] / FULL_SUPPORT_M2, 1) ** 0.5))
-            )
+        rows = np.flatnonzero(owners == number)
+        if len(rows):
+            people.append(Detection(numbers.take(rows), own.take(rows, 0), centre, float(confidences[number])))
     return people
+
+
+def _vote(image: RangeImage, outputs: Tensor, mask: Tensor, to_votes: np.ndarray) -> _Votes:
+    pixels = mask.flatten().nonzero()[:, 0]
+    own = outputs.flatten(1).gather(1, pixels.expand(len(outputs), -1))
+    ranges = image.ranges.take(pixels)
+    axes = image.axes(pixels // mask.shape[1], pixels % mask.shape[1])
+    places = own.new_tensor(to_votes) @ (ranges * axes[0] + (own[OFFSET, None] * axes).sum(0))
+    probabilities = own[PERSON].sigmoid()
+    spreads = TYPICAL_SPREAD_M * own[SPREAD].clamp(-3, 3).exp()
+    weights = probabilities * (ranges * image.step).square() / (1 + (spreads / KERNEL_M).square())
+    return _Votes(pixels, places, probabilities, spreads, weights)
+
+
+def _owners(votes: _Votes, centres: np.ndarray, supports: np.ndarray) -> Tensor:
+    """The person whom each vote is for, or -1."""
+    table = votes.places.new_tensor(np.column_stack([centres, _wholes(centres, supports)]).T)
+    squared_misses, nearest = (votes.places[:, None] - table[:3, :, None]).square().sum(0).min(0)
+    limits = (MISS_M + MISS_SPREADS * votes.spreads).clamp(max=MAX_MISS_M)
+    return table[3].take(nearest).int().masked_fill(squared_misses >= limits.square(), -1)
+
+
+def _sureness(votes: _Votes, labels: Tensor, people: int) -> np.ndarray:
+    values = torch.stack([votes.weights * votes.probabilities, votes.weights])
+    sums, weights = totals(labels.take(votes.pixels) + 1, values, people + 1)[:, 1:]
+    return (sums / weights).numpy(force=True)
 
 
 def _wholes(centres: np.ndarray, supports: np.ndarray) -> np.ndarray:

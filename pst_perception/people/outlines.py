@@ -1,9 +1,10 @@
 """Mending people's outlines by the range image's own pieces: a piece is pixels that are joined in range."""
 
-import numpy as np
-from scipy.special import expit
+import torch
+from torch import Tensor
 
-from pst_perception.jit import kernel
+from pst_perception import ops
+from pst_perception.ops.image_twin import around
 from pst_perception.people.range_image import RangeImage
 
 JOINED_M, JOINED_PIXELS = 0.04, 3.0  # Neighbouring pixels are of one piece if their ranges differ by less than the sum.
@@ -14,123 +15,88 @@ LIMB_M2, LIMB_AHEAD_M = 0.08, 0.5  # Such a limb's largest area, and how far bef
 LIMB_BEHIND_M = 0.4  # What lies farther behind the body is a trail of flying pixels.
 
 
-def mend(image: RangeImage, logits: np.ndarray, mask: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """`labels` (H, W) are the people whom the pixels of the mask vote for, or -1."""
-    labels = _without_loose_pieces(image, logits, labels)
-    ownerless = np.flatnonzero(mask & (labels < 0))
-    for _ in range(GROWING_PIXELS):
-        _grow(labels.copy(), image.ranges, ownerless, image.step, labels)
-    return _with_limbs(image, logits, labels)
+def mend(image: RangeImage, logits: Tensor, pixels: Tensor, owners: Tensor, people: int) -> Tensor:
+    """Each pixel's person (H, W), or -1, from those whom the `pixels` (P,) of the mask vote for."""
+    labels = torch.full_like(image.sources, -1).put_(pixels, owners)
+    owners = owners.masked_fill(_is_loose(image, logits, labels, pixels, people), -1)
+    labels.put_(pixels, owners)
+    _grow(image, labels, pixels[owners < 0])
+    _add_limbs(image, logits, labels, pixels, people)
+    return labels
 
 
-def _without_loose_pieces(image: RangeImage, logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def totals(groups: Tensor, values: Tensor, count: int) -> Tensor:
+    """The sums (K, count) of the `values` (K, P) in each group."""
+    return values.new_zeros(len(values), count).scatter_add_(1, groups.long().expand_as(values), values)
+
+
+def _is_loose(image: RangeImage, logits: Tensor, labels: Tensor, pixels: Tensor, people: int) -> Tensor:
     """At a person's outline the mask spills onto what lies behind. A hand that hides its arm is surer, or in front."""
-    owned = labels >= 0
-    owners = labels[owned]
-    pieces = _pieces(image, labels)[owned]
-    sizes = np.bincount(pieces)
-    sureness = np.bincount(pieces, expit(logits[owned])) / sizes.clip(1)
-    ranges = np.bincount(pieces, image.ranges[owned]) / sizes.clip(1)
-    kept = (sizes >= LOOSE_PIXELS) & (sureness > LOOSE_PROBABILITY)
-    for owner in np.unique(owners):
-        own = np.bincount(pieces[owners == owner], minlength=len(sizes))
-        kept |= (own >= LOOSE_PIXELS) & (ranges < ranges[own.argmax()])
-        kept[own.argmax()] = True
-    result = labels.copy()
-    result[owned] = np.where(kept[pieces], owners, -1)
-    return result
+    pieces = _pieces(image, labels).take(pixels)
+    ranges = image.ranges.take(pixels)
+    values = torch.stack([torch.ones_like(ranges), ranges, logits.take(pixels).sigmoid()])
+    sizes, range_sums, sureness_sums = _of_own_piece(image, pieces, values)
+    piece_ranges = range_sums / sizes
+    owners = labels.take(pixels).clamp(min=0).long()
+    is_own = owners == torch.arange(people, device=owners.device)[:, None]
+    largest = (sizes * (pieces > 0) * is_own).argmax(1).take(owners)  # A pixel of the person's largest piece
+    is_kept = (sureness_sums / sizes > LOOSE_PROBABILITY) | (piece_ranges < piece_ranges.take(largest))
+    return ~(is_kept & (sizes >= LOOSE_PIXELS)) & (pieces != pieces.take(largest))
 
 
-def _with_limbs(image: RangeImage, logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _grow(image: RangeImage, labels: Tensor, ownerless: Tensor) -> None:
+    """The tip of a limb may vote wide of the centre. It is joined to the rest, unlike what lies behind."""
+    neighbours, behind, limit = _neighbours(image, ownerless)
+    gaps = behind.abs().masked_fill(behind.abs() >= limit, torch.inf)
+    for _ in range(GROWING_PIXELS if len(ownerless) else 0):
+        beside = labels.take(neighbours)
+        least, which = gaps.masked_fill(beside < 0, torch.inf).min(0, keepdim=True)
+        labels.put_(ownerless, beside.gather(0, which).masked_fill(least.isinf(), -1))
+
+
+def _add_limbs(image: RangeImage, logits: Tensor, labels: Tensor, of_mask: Tensor, people: int) -> None:
     """The network is unsure of a raised hand. A small piece that hangs on a person, and on nothing else, is theirs."""
     faint = (logits > FAINT_LOGIT) & (labels < 0) & (image.ranges > 0)
-    piece_image = _pieces(image, faint.astype(labels.dtype) - 1)
-    pieces = piece_image[faint]
-    areas = np.bincount(pieces, np.square(image.ranges[faint] * image.step), minlength=1)
-    owners = np.full(len(areas), -1, labels.dtype)
-    is_fixed = areas > LIMB_M2
-    _find_holds(piece_image, labels, image.ranges, image.step, np.full(len(areas), LIMB_AHEAD_M), owners, is_fixed)
-    body_ranges = _mean_ranges(image, labels + 1)[owners + 1]
-    is_behind = _mean_ranges(image, piece_image) > body_ranges + LIMB_BEHIND_M
-    result = labels.copy()
-    result[faint] = np.where(is_fixed | is_behind, -1, owners)[pieces]
-    return result
+    pixels = faint.flatten().nonzero()[:, 0]
+    pieces = _pieces(image, faint.int() - 1).take(pixels)
+    neighbours, behind, limit = _neighbours(image, pixels)
+    beside = labels.take(neighbours)
+    is_held = ((beside < 0) & ~faint.take(neighbours) & (behind.abs() < limit)).any(0)
+    ranges = image.ranges.take(pixels)
+    values = torch.stack([torch.ones_like(ranges), ranges, (ranges * image.step).square(), is_held])
+    sizes, range_sums, areas, holds = _of_own_piece(image, pieces, values)
+
+    # The least of these keys names the person whom the piece touches most closely.
+    touches = (beside >= 0) & (behind < limit) & (behind > -LIMB_AHEAD_M)
+    untouched = torch.iinfo(torch.int64).max
+    keys = ((behind.abs() * 1e6).long() * people + beside).masked_fill(~touches, untouched).amin(0)
+    keys = keys.new_full((labels.numel() + 1,), untouched).scatter_reduce_(0, pieces, keys, "amin").take(pieces)
+    owners = keys % people
+
+    body_ranges = _mean_ranges(image, labels, of_mask, people).take(owners)
+    hangs_free = (keys < untouched) & (holds == 0)
+    is_limb = hangs_free & (areas <= LIMB_M2) & (range_sums / sizes < body_ranges + LIMB_BEHIND_M)
+    labels.put_(pixels, owners.masked_fill(~is_limb, -1).int())
 
 
-def _mean_ranges(image: RangeImage, numbers: np.ndarray) -> np.ndarray:
-    return np.bincount(numbers.ravel(), image.ranges.ravel()) / np.bincount(numbers.ravel()).clip(1)
+def _mean_ranges(image: RangeImage, labels: Tensor, pixels: Tensor, people: int) -> Tensor:
+    ranges = image.ranges.take(pixels)
+    sizes, sums = totals(labels.take(pixels) + 1, torch.stack([torch.ones_like(ranges), ranges]), people + 1)
+    return (sums / sizes)[1:]
 
 
-def _pieces(image: RangeImage, labels: np.ndarray) -> np.ndarray:
-    pieces = np.zeros(labels.shape, np.int32)
-    _number_pieces(labels, image.ranges, image.step, np.empty((labels.size, 2), np.int32), pieces)
-    return pieces
+def _pieces(image: RangeImage, labels: Tensor) -> Tensor:
+    return ops.number_pieces(labels, image.ranges, JOINED_M, JOINED_PIXELS * image.step).long()
 
 
-@kernel
-def _find_holds(
-    pieces: np.ndarray,
-    labels: np.ndarray,
-    ranges: np.ndarray,
-    step: float,
-    gaps: np.ndarray,
-    owners: np.ndarray,
-    is_fixed: np.ndarray,
-) -> None:
-    """For each piece, the nearest person whom it touches within its gap, and whether it is joined to anything else."""
-    height, width = labels.shape
-    for row in range(height):
-        for column in range(width):
-            piece = pieces[row, column]
-            if not piece or is_fixed[piece]:
-                continue
-            limit = JOINED_M + JOINED_PIXELS * step * ranges[row, column]
-            for v in range(max(row - 1, 0), min(row + 2, height)):
-                for u in range(max(column - 1, 0), min(column + 2, width)):
-                    behind = ranges[row, column] - ranges[v, u]
-                    if labels[v, u] >= 0 and behind < limit and abs(behind) < gaps[piece]:
-                        gaps[piece] = abs(behind)
-                        owners[piece] = labels[v, u]
-                    elif labels[v, u] < 0 and not pieces[v, u] and abs(behind) < limit:
-                        is_fixed[piece] = True
+def _of_own_piece(image: RangeImage, pieces: Tensor, values: Tensor) -> Tensor:
+    """For each pixel, the sums of the `values` (K, P) over its piece."""
+    return totals(pieces, values, image.ranges.numel() + 1).gather(1, pieces.expand_as(values))
 
 
-@kernel
-def _grow(before: np.ndarray, ranges: np.ndarray, pixels: np.ndarray, step: float, labels: np.ndarray) -> None:
-    """The tip of a limb may vote wide of the centre. It is joined to the rest, unlike what lies behind."""
-    height, width = labels.shape
-    for pixel in pixels:
-        row, column = divmod(pixel, width)
-        least = JOINED_M + JOINED_PIXELS * step * ranges[row, column]
-        for v in range(max(row - 1, 0), min(row + 2, height)):
-            for u in range(max(column - 1, 0), min(column + 2, width)):
-                if before[v, u] >= 0 and abs(ranges[v, u] - ranges[row, column]) < least:
-                    least = abs(ranges[v, u] - ranges[row, column])
-                    labels[row, column] = before[v, u]
-
-
-@kernel
-def _number_pieces(labels: np.ndarray, ranges: np.ndarray, step: float, queue: np.ndarray, pieces: np.ndarray) -> None:
-    """From 1. A piece is joined pixels with one label."""
-    height, width = labels.shape
-    piece = 0
-    for row in range(height):
-        for column in range(width):
-            label = labels[row, column]
-            if label < 0 or pieces[row, column]:
-                continue
-            piece += 1
-            done = 0
-            size = 1
-            queue[0, 0], queue[0, 1] = row, column
-            pieces[row, column] = piece
-            while done < size:
-                r, c = queue[done, 0], queue[done, 1]
-                done += 1
-                limit = JOINED_M + JOINED_PIXELS * step * ranges[r, c]
-                for v in range(max(r - 1, 0), min(r + 2, height)):
-                    for u in range(max(c - 1, 0), min(c + 2, width)):
-                        if labels[v, u] == label and not pieces[v, u] and abs(ranges[v, u] - ranges[r, c]) < limit:
-                            queue[size, 0], queue[size, 1] = v, u
-                            pieces[v, u] = piece
-                            size += 1
+def _neighbours(image: RangeImage, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Those of each pixel (9, P), how far it lies behind them, and up to what difference (P,) it is joined to them."""
+    width = image.ranges.shape[1]
+    neighbours = around(pixels // width, pixels % width, image.ranges.shape)
+    ranges = image.ranges.take(pixels)
+    return neighbours, ranges - image.ranges.take(neighbours), JOINED_M + JOINED_PIXELS * image.step * ranges

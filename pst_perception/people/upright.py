@@ -6,6 +6,7 @@ from operator import itemgetter
 
 import numpy as np
 from scipy.spatial.transform import Rotation
+from torch import Tensor
 
 from pst_perception.clouds.levelling import levelling
 from pst_perception.people.detector import Detections
@@ -34,7 +35,7 @@ class Upright:
         self._wait = FIRST_WAIT
         self._waited = FIRST_WAIT
 
-    def detect(self, look: Look, points: np.ndarray, rotation: np.ndarray) -> Detections:
+    def detect(self, look: Look, points: Tensor, rotation: np.ndarray) -> Detections:
         """What `look` finds when the frame is upright. `rotation` turns the `points` into the fixed frame."""
         found = look(self.level @ rotation)
         if _has_person(found):
@@ -45,10 +46,10 @@ class Upright:
         self._tilt(self.roll @ rotation @ found.scene_up)
         return found
 
-    def _try_other_rolls(self, look: Look, points: np.ndarray, rotation: np.ndarray, found: Detections) -> Detections:
+    def _try_other_rolls(self, look: Look, points: Tensor, rotation: np.ndarray, found: Detections) -> Detections:
         self._wait = min(2 * self._wait, LONGEST_WAIT)
         self._waited = 0
-        view_axis = rotation[:, np.abs(points.mean(0)).argmax()]
+        view_axis = rotation[:, int(points.mean(0).abs().argmax())]
         least_scene = self.level[2] @ rotation @ found.scene_up - SCENE_SLACK
         candidates = []
         for roll in self.roll @ Rotation.from_rotvec(np.outer([90, 180, 270], view_axis), degrees=True).as_matrix():

@@ -15,7 +15,7 @@ from pst_perception.io.recording import Recording
 from pst_perception.io.replay import replay
 from pst_perception.pictures import draw
 from pst_perception.pictures.sheets import Tile, sheet
-from pst_perception.stream.intake import Reading
+from pst_perception.stream.frames import Reading
 from pst_perception.stream.reading import ReadingStream
 from pst_perception.stream.results import Stamped, Step
 from pst_perception.stream.tasks import AnyStream

@@ -11,7 +11,7 @@ from pst_perception.clouds.cloud import Cloud
 from pst_perception.io import messages
 from pst_perception.ros.publishers import CLOUD_DEPTH
 from pst_perception.ros.transport import VIEW_TF
-from pst_perception.stream.intake import Reading
+from pst_perception.stream.frames import Reading
 
 VIEW_FRAME = "pst_view"  # The fixed frame of config/*.rviz
 VIEW_POINTS = 30_000

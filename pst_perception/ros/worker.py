@@ -9,7 +9,7 @@ from time import monotonic
 from typing import Any
 
 from pst_perception.ops.cpu import set_threads
-from pst_perception.stream.intake import Frame
+from pst_perception.stream.frames import Frame
 from pst_perception.stream.sensors import Sensors
 from pst_perception.stream.settings import NodeSettings
 from pst_perception.stream.tasks import AnyStream

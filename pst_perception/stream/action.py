@@ -18,7 +18,7 @@ from pst_perception.stream.base import ModelStream
 from pst_perception.stream.classifier import Classifier
 from pst_perception.stream.embedder import Embedded, open_embedder
 from pst_perception.stream.events import STALL, Events
-from pst_perception.stream.intake import Frame, Reading
+from pst_perception.stream.frames import Frame, Reading
 from pst_perception.stream.model import ActionModel, load_model
 from pst_perception.stream.results import Step
 from pst_perception.stream.settings import ActionSettings
@@ -66,7 +66,7 @@ class ActionStream(ModelStream[Step]):
         step = self._find_people(reading)
         changes = self._fill_windows(step, reading)
         self._newest = step
-        self.health.status = self._status(step, len(reading.points))
+        self.health.status = self._status(step, reading.count)
         return [*ending, Observation(step, changes)]
 
     def _conclude(self, observations: list[Observation]) -> list[Step]:
@@ -143,18 +143,18 @@ class ActionStream(ModelStream[Step]):
         return WholeCloud(self.settings.min_points, self._ids)
 
     def _find_people(self, reading: Reading) -> Step:
-        cloud = reading.cloud
-        seconds = cloud.stamp / SECOND
+        frame = reading.frame
+        seconds = frame.stamp / SECOND
         followed_before = self._finder.followed
         with self.health.timing("people"):
             pose = self._odometry.steady(reading.pose, seconds)
-            people = [one.moved(reading.origin) for one in self._finder.find(reading.points, pose, seconds)]
+            people = [one.moved(reading.origin) for one in self._finder.find(reading.device_points, pose, seconds)]
         if self._finder.level[2, 2] < MIN_UPRIGHT_COSINE:
-            self.health.say(f"The view of '{cloud.frame_id}' is on its side or upside down. That is corrected.")
+            self.health.say(f"The view of '{frame.frame_id}' is on its side or upside down. That is corrected.")
         lost = sorted(set(followed_before) - set(self._finder.followed))
         up = self._finder.level[2] @ pose[:3, :3]
-        fixed_frame = reading.frame.fixed_frame or cloud.frame_id
-        return Step(cloud.stamp, cloud.frame_id, up, fixed_frame, reading.to_fixed, people, lost)
+        fixed_frame = frame.fixed_frame or frame.frame_id
+        return Step(frame.stamp, frame.frame_id, up, fixed_frame, reading.to_fixed, people, lost)
 
     def _fill_windows(self, step: Step, reading: Reading) -> WindowChanges:
         """Someone who is hidden keeps their window for `max_gap`."""

@@ -8,8 +8,9 @@ from typing import Generic, TypeVar
 from pst_perception.clouds.cloud import MAX_POINTS, Cloud
 from pst_perception.clouds.poses import Poses
 from pst_perception.errors import PstError
+from pst_perception.stream.frames import Frame, Reading
 from pst_perception.stream.health import Health
-from pst_perception.stream.intake import Frame, Intake, Reading
+from pst_perception.stream.intake import Intake
 from pst_perception.stream.model import AnyModel
 from pst_perception.stream.restarts import Restarts
 from pst_perception.stream.settings import InputSettings
@@ -149,6 +150,7 @@ class ModelStream(Stream[Result]):
     def __init__(self, model: AnyModel, settings: InputSettings, poses: Poses | None = None) -> None:
         super().__init__(model.info.rate, settings, poses)
         self.model = model
+        self.intake.device = model.device
 
     def _new(self) -> Stream[Result]:
         return type(self)(self.model, self.settings, self.poses)

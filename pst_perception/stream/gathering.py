@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from pst_perception.clouds.scan_matching import MatchedScan
 from pst_perception.clouds.voxel_scan import VoxelScan
 from pst_perception.clouds.wire import SECOND
-from pst_perception.ops.cpu.rigid import moved
-from pst_perception.stream.intake import Reading
+from pst_perception.ops.scans import moved
+from pst_perception.stream.frames import Reading
 
 SWEEP = 0.095 * SECOND  # Slices are gathered until they span this.
 
@@ -20,22 +21,21 @@ class Sweep:
     """One cloud, or several slices. It is merged and levelled only once a result needs it."""
 
     readings: list[Reading]
-    device: torch.device  # Of its voxels
 
     @property
     def newest(self) -> Reading:
         return self.readings[-1]
 
     @cached_property
-    def points(self) -> np.ndarray:
+    def points(self) -> Tensor:
         """All of them, as the newest reading has its own."""
         if len(self.readings) == 1:
-            return self.newest.points
-        return np.concatenate([moved(one.points, self.to_newest(one)) for one in self.readings])
+            return self.newest.device_points
+        return torch.cat([moved(one.device_points, self.to_newest(one)) for one in self.readings])
 
     @cached_property
     def voxels(self) -> VoxelScan:
-        return VoxelScan.of(self.points, self.newest.level(self.points), self.device)
+        return VoxelScan.of(self.points, self.newest.level(self.points))
 
     @cached_property
     def matched(self) -> MatchedScan:
@@ -46,12 +46,11 @@ class Sweep:
 
     def split(self, values: np.ndarray) -> list[np.ndarray]:
         """Values of all points to those of each reading's."""
-        return np.split(values, np.cumsum([len(one.points) for one in self.readings[:-1]], dtype=int))
+        return np.split(values, np.cumsum([one.count for one in self.readings[:-1]], dtype=int))
 
 
 class Gatherer:
-    def __init__(self, device: torch.device) -> None:
-        self._device = device
+    def __init__(self) -> None:
         self._waiting: list[Reading] = []
         self._last_stamp: int | None = None  # Of the last sweep
 
@@ -69,4 +68,4 @@ class Gatherer:
         if not waiting:
             return []
         self._last_stamp = waiting[-1].frame.stamp
-        return [Sweep(waiting, self._device)]
+        return [Sweep(waiting)]

@@ -1,11 +1,12 @@
 """From a message to points in metres with a pose. This is the same for every task."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import torch
+from torch import Tensor
 
 from pst_perception.clouds.axes import (
     Axes,
@@ -17,14 +18,13 @@ from pst_perception.clouds.axes import (
     mount,
     only_sensor,
 )
-from pst_perception.clouds.camera import along_rays
 from pst_perception.clouds.cloud import MAX_POINTS, Cloud
-from pst_perception.clouds.crop import crop
-from pst_perception.clouds.ground import level_by_ground
 from pst_perception.clouds.poses import Poses
-from pst_perception.clouds.source import SensorData, Source
+from pst_perception.clouds.source import Source
 from pst_perception.clouds.wire import CLOUD, SECOND
 from pst_perception.errors import PstError
+from pst_perception.ops.scans import crop
+from pst_perception.stream.frames import Frame, Reading
 from pst_perception.stream.health import Health
 from pst_perception.stream.pacing import Pacer, Slot
 from pst_perception.stream.settings import InputSettings
@@ -34,73 +34,6 @@ NO_LIMIT_M = 300  # A side of the crop box this far out, as by default, moves wi
 SLICE_PERIOD = 0.04 * SECOND  # A slice follows the cloud before it sooner,
 SLICE_POINTS = 65_536  # and has no more points.
 FARTHEST_ORIGIN_M = 20_000  # There, float32 has steps of 2 mm.
-
-
-@dataclass
-class Frame:
-    """A cloud or a depth image that the window will use."""
-
-    data: SensorData
-    source: Source
-    slot: Slot
-    arrival: int
-    fixed_frame: str | None = None
-    pose: np.ndarray | None = None  # (4, 4), of the cloud's frame in the fixed frame
-    is_slice: bool = False  # It follows the last so closely, and is so small, that it is a part of a scan.
-
-    @property
-    def stamp(self) -> int:
-        return self.data.stamp
-
-    @property
-    def frame_id(self) -> str:
-        return self.data.frame_id
-
-
-class Reading(NamedTuple):
-    frame: Frame
-    cloud: Cloud
-    points: np.ndarray  # (M, 3): the valid ones inside the crop, in metres from the sensor along the cloud's axes
-    kept: np.ndarray  # (M,): their numbers in `xyz`
-    xyz: np.ndarray  # (N, 3): all that were looked at, as the cloud has them
-    pose: np.ndarray  # (4, 4): of `points` in the fixed frame, or else their mount
-    heading: float  # Where the sensor faces, as an angle about that frame's z
-    origin: np.ndarray  # (3,): the sensor's place in the cloud's frame
-
-    @property
-    def view_rotation(self) -> np.ndarray:
-        """From the cloud's axes to those with x ahead of the sensor and z up."""
-        return Rotation.from_euler("z", -self.heading).as_matrix() @ self.pose[:3, :3]
-
-    def metres(self, scale: float) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            return self.xyz if scale == 1 else self.xyz * np.float32(scale)
-
-    def of_all_points(self, values: np.ndarray, missing: float) -> np.ndarray:
-        """From values of `points` to those of `xyz`."""
-        if len(values) == len(self.xyz):
-            return values
-        filled = np.full((len(self.xyz), *values.shape[1:]), missing, values.dtype)
-        filled[self.kept] = values
-        return filled
-
-    def cloud_pose_in(self, earlier: "Reading") -> np.ndarray | None:
-        """The pose (4, 4) of its cloud's frame in that of an earlier cloud, if poses are known."""
-        return None if self.frame.pose is None else np.linalg.solve(earlier.to_fixed, self.to_fixed)
-
-    def level(self, points: np.ndarray | None = None) -> np.ndarray:
-        """The motion (4, 4) that lays the ground of its points, or of others in its axes, on z = 0."""
-        upright = self.pose[:3, :3]
-        return level_by_ground(self.points if points is None else points, upright, may_flip=self.frame.pose is None)
-
-    @property
-    def to_fixed(self) -> np.ndarray:
-        """From the cloud's frame to the fixed frame, (4, 4). Without poses they are the same."""
-        matrix = np.eye(4)
-        if self.frame.pose is not None:
-            matrix[:3, :3] = self.pose[:3, :3]
-            matrix[:3, 3] = self.pose[:3, 3] - self.pose[:3, :3] @ self.origin
-        return matrix
 
 
 class _Sensor(NamedTuple):
@@ -117,13 +50,13 @@ class Intake:
         self.health = health
         self.source = Source()
         self.pacer = Pacer(rate, settings.max_gap)
+        self.device = torch.device("cpu")  # To which points are read
         self.gathers = False  # Whether the slices of a scan are all admitted
         self.newest: Reading | None = None  # For display
         self._axes: tuple[int, Axes] | None = None  # An epoch, and the axes that hold for it
 
     def warm_up(self) -> None:
-        crop(np.ones((3, 2), np.float32).T, 1.0, np.zeros(3, np.float32), np.ones(2), np.ones((2, 3)))
-        along_rays(np.ones(1), np.ones((2, 1)))
+        crop(torch.ones(3, 2, device=self.device).T, 1.0, np.zeros(3), np.ones(2), np.ones((2, 3)))
 
     def admit(self, message: Cloud | bytes | memoryview, arrival: int) -> Frame | None:
         """The frame, or None if it is skipped, dropped or refused. `arrival` stands in for a zero stamp."""
@@ -185,7 +118,7 @@ class Intake:
     def read(self, frame: Frame, limit: int = MAX_POINTS) -> Reading:
         """A cloud of more than `limit` points is thinned first."""
         reading = self._read(frame, limit)
-        self.health.usable |= len(reading.points) >= self.settings.min_points
+        self.health.usable |= reading.count >= self.settings.min_points
         self.newest = reading
         return reading
 
@@ -195,8 +128,7 @@ class Intake:
             raise PstError(self._why_no_pose(frame))
         sensor = self._sensor(frame)
         origin = np.zeros(3, np.float32) if sensor is None else sensor.pose[:3, 3].astype(np.float32)
-        cloud = frame.source.to_cloud(frame.data, limit)
-        xyz = cloud.xyz(limit)
+        xyz = frame.source.xyz(frame.data, limit, self.device)
         box = np.array([settings.crop_min, settings.crop_max])
         ranges = np.array([settings.min_range, settings.max_range])
         points, kept, too_far = crop(xyz, settings.scale, origin, ranges, box - origin * (np.abs(box) < NO_LIMIT_M))
@@ -206,11 +138,11 @@ class Intake:
                 "If it is in a world frame, set sensor_frame instead."
             )
         if sensor is None:
-            return Reading(frame, cloud, points, kept, xyz, *self._own_pose(frame, points), origin)
+            return Reading(frame, points, kept, xyz, *self._own_pose(frame, points), origin)
         pose = np.eye(4) if frame.pose is None else frame.pose.copy()
         facing = heading(pose @ sensor.pose, "optical" if "optical" in sensor.frame_id else "body")
         pose[:3, 3] += pose[:3, :3] @ origin
-        return Reading(frame, cloud, points, kept, xyz, pose, facing, origin)
+        return Reading(frame, points, kept, xyz, pose, facing, origin)
 
     def _sensor(self, frame: Frame) -> _Sensor | None:
         """Where the sensor is in the cloud's frame, unless it is that frame's origin."""
@@ -242,7 +174,7 @@ class Intake:
             return only_sensor(source, stamp, self.poses)
         return only_sensor(source, stamp, self.poses) or source if is_base_frame(source) else source
 
-    def _own_pose(self, frame: Frame, points: np.ndarray) -> tuple[np.ndarray, float]:
+    def _own_pose(self, frame: Frame, points: Tensor) -> tuple[np.ndarray, float]:
         """The pose and the heading of a cloud that is in its sensor's frame."""
         settings = self.settings
         source = frame.frame_id
@@ -257,7 +189,7 @@ class Intake:
             pose[:3, :3] = pose[:3, :3] @ turn
         return pose, heading(pose, axes)
 
-    def _resolve_axes(self, frame: Frame, points: np.ndarray) -> Axes:
+    def _resolve_axes(self, frame: Frame, points: Tensor) -> Axes:
         """A guess holds until the stream starts afresh."""
         if frame.source.kind != CLOUD:
             return "optical"

@@ -16,7 +16,7 @@ from pst_perception.clouds.shape import shape_features
 from pst_perception.nn.blocks import Level, three_nn_interpolate
 from pst_perception.nn.graphs import Graphed
 from pst_perception.stream.base import ModelStream, Result
-from pst_perception.stream.intake import Frame, Reading
+from pst_perception.stream.frames import Frame, Reading
 from pst_perception.stream.model import PointModel
 from pst_perception.stream.results import FlowStep, SegmentationStep
 from pst_perception.stream.scans import Part, Scan
@@ -71,13 +71,13 @@ class PointStream(ModelStream[Result]):
 
     def _read(self, frame: Frame) -> Reading:
         reading = super()._read(frame)
-        if len(reading.points) >= self.settings.min_points:
+        if reading.count >= self.settings.min_points:
             reading.cloud.features(self.model.info.fields)  # Refuses a cloud that lacks one.
         return reading
 
     def _extend_window(self, readings: list[Reading]) -> bool:
         """Whether it has gained a scan."""
-        usable = [reading for reading in readings if len(reading.points) >= self.settings.min_points]
+        usable = [reading for reading in readings if reading.count >= self.settings.min_points]
         if len(usable) < len(readings):
             self.health.status = f"too few points in range: a cloud needs min_points = {self.settings.min_points}"
         for reading in usable:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from pst_perception.clouds.cloud import MAX_POINTS
 from pst_perception.clouds.poses import Poses
 from pst_perception.stream.base import Stream
-from pst_perception.stream.intake import Reading
+from pst_perception.stream.frames import Reading
 from pst_perception.stream.settings import InputSettings
 
 
@@ -33,7 +33,7 @@ class ReadingStream(Stream[ReadingStep]):
     def _step(self, readings: list[Reading]) -> list[ReadingStep]:
         steps = []
         for reading in readings:
-            if len(reading.points) >= self.settings.min_points:
+            if reading.count >= self.settings.min_points:
                 steps.append(ReadingStep(reading, self._last is None or self._breaks(reading.frame)))
                 self._follow(reading.frame)
         return steps

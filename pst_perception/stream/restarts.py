@@ -1,7 +1,7 @@
 """Noticing that a window starts afresh again and again, and why."""
 
 from pst_perception.clouds.wire import SECOND
-from pst_perception.stream.intake import Frame
+from pst_perception.stream.frames import Frame
 
 BRIEF = 0.6 * SECOND  # No action is over so soon.
 ENDLESS = 3  # Brief windows in a row

@@ -9,7 +9,7 @@ import torch
 from pst_perception.clouds.sampling import sample_order
 from pst_perception.clouds.shape import shape_features
 from pst_perception.nn.blocks import Level
-from pst_perception.stream.intake import Reading
+from pst_perception.stream.frames import Reading
 from pst_perception.stream.specs import PointSpec
 
 HALF_OVERLAP_M = 1.0  # The context that a half of a scan takes from the other
@@ -45,7 +45,7 @@ class Scan:
 
     @cached_property
     def parts(self) -> list[Part]:
-        everything = np.arange(len(self.reading.points))
+        everything = np.arange(self.reading.count)
         if not self.spec.halves:
             return [self._sample(slice(None), everything)]
         left = self.reading.points @ self.reading.pose[1, :3].astype(np.float32)

@@ -7,7 +7,7 @@ from typing import Generic
 
 from pst_perception.errors import PstError
 from pst_perception.stream.base import Result, Stream
-from pst_perception.stream.intake import Frame
+from pst_perception.stream.frames import Frame
 
 MAX_SENSORS = 8
 

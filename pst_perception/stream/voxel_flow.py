@@ -7,8 +7,8 @@ from pst_perception.clouds.changes import Things, network_inputs
 from pst_perception.clouds.movers import rigid_motions
 from pst_perception.clouds.poses import Poses
 from pst_perception.ops.cpu.rigid import moved
+from pst_perception.stream.frames import Reading
 from pst_perception.stream.gathering import Sweep
-from pst_perception.stream.intake import Reading
 from pst_perception.stream.model import PointModel
 from pst_perception.stream.results import FlowStep
 from pst_perception.stream.sensor_motion import has_odometry, levelled
@@ -84,11 +84,12 @@ class VoxelFlowStream(VoxelStream[FlowStep]):
         unexplained = np.eye(4) if has_odometry(before) else np.linalg.solve(by_poses, to_before)
         flow = moved(reading.points, np.eye(4) - unexplained)
         flow[moving] += motions @ unexplained[:3, :3].T
+        previous = earlier.points if len(before.readings) == 1 else before.points.numpy(force=True)
         return FlowStep(
             reading.cloud,
             reading.metres(self.settings.scale),
             reading.of_all_points(flow, np.nan),
-            before.points + earlier.origin if earlier.origin.any() else before.points,
+            previous + earlier.origin if earlier.origin.any() else previous,
             reading.cloud_pose_in(earlier),
             reading.of_all_points(moving, False),
         )

@@ -16,8 +16,8 @@ from pst_perception.nn.blocks import three_nn_interpolate
 from pst_perception.ops.scans import moved
 from pst_perception.people.labelled import LabelledPeople
 from pst_perception.stream.beliefs import Beliefs
+from pst_perception.stream.frames import Reading
 from pst_perception.stream.gathering import Sweep
-from pst_perception.stream.intake import Reading
 from pst_perception.stream.model import PointModel
 from pst_perception.stream.results import SegmentationStep, Step
 from pst_perception.stream.sensor_motion import levelled
@@ -70,12 +70,12 @@ class VoxelSegmentationStream(VoxelStream[SegmentationStep]):
         info = self.model.info
         with self.health.timing("features"):
             sample = voxels.sample(info.points, np.random.default_rng(self._labelled))
-            features = voxels.features(sample)
+            points, features = voxels.network_inputs(sample)
         with self.health.timing("network"):
             turn = np.eye(4)
             turn[:3, :3] = Rotation.from_euler("z", -TURN_A_SCAN * self._labelled).as_matrix()
-            logits = self._infer(moved(voxels.places(sample), turn)[None], features[None])
-            places = _apart_from_ground(voxels.places(sample), voxels.heights.index_select(0, sample))
+            logits = self._infer(moved(points, turn)[None], features[None])
+            places = _apart_from_ground(*voxels.take(sample))
             return Beliefs.of_one_scan(places, (logits.T / info.temperature).softmax(0).T)  # Faster than along 1
 
     @torch.inference_mode()
@@ -117,7 +117,8 @@ class VoxelSegmentationStream(VoxelStream[SegmentationStep]):
         rows = np.flatnonzero(labels == self.model.info.classes.index(PERSON_CLASS))
         scores = confidence.take(rows)
         upright = sweep.voxels.level[:3, :3]
-        found = self._people.find(sweep.points.take(rows, 0), scores, upright, reading.pose, cloud.stamp / SECOND)
+        points = sweep.points[torch.from_numpy(rows)].numpy(force=True)
+        found = self._people.find(points, scores, upright, reading.pose, cloud.stamp / SECOND)
         followed = set(self._people.tracker.numbers)
         lost = sorted(self._listed - followed)
         self._listed = followed

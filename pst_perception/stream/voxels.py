@@ -11,8 +11,8 @@ from pst_perception.clouds.poses import Poses
 from pst_perception.clouds.voxel_scan import VoxelScan
 from pst_perception.nn.graphs import Graphed
 from pst_perception.stream.base import ModelStream, Result
+from pst_perception.stream.frames import Reading
 from pst_perception.stream.gathering import Gatherer, Sweep
-from pst_perception.stream.intake import Reading
 from pst_perception.stream.model import PointModel
 from pst_perception.stream.sensor_motion import SensorMotion
 from pst_perception.stream.settings import PointSettings
@@ -25,7 +25,7 @@ class VoxelStream(ModelStream[Result]):
     def __init__(self, model: PointModel, settings: PointSettings, poses: Poses | None = None) -> None:
         super().__init__(model, settings, poses)
         self.intake.gathers = True
-        self._gatherer = Gatherer(self.model.device)
+        self._gatherer = Gatherer()
         self._network = Graphed(model.network, model.device)
         self._window: list[Sweep] = []
         self._sensor_motion = SensorMotion()
@@ -56,11 +56,11 @@ class VoxelStream(ModelStream[Result]):
         return self._gatherer.add(reading)
 
     def _start_afresh(self) -> None:
-        self._gatherer = Gatherer(self.model.device)
+        self._gatherer = Gatherer()
         self._window = []
 
     def _extend_window(self, sweep: Sweep) -> None:
-        if sum(len(one.points) for one in sweep.readings) < self.settings.min_points:
+        if sum(one.count for one in sweep.readings) < self.settings.min_points:
             self.health.status = f"too few points in range: a cloud needs min_points = {self.settings.min_points}"
         else:
             self.health.usable = True
@@ -84,4 +84,4 @@ def example_scan(device: torch.device) -> VoxelScan:
     points = np.random.default_rng(0).uniform(-4, 4, (2000, 3)).astype(np.float32)
     points[:1600, 2] = -1
     points[1600:] = points[1600:] / [16, 16, 5] + [2, 0, 0]
-    return VoxelScan.of(points, level_by_ground(points, np.eye(3), may_flip=False), device)
+    return VoxelScan.of(torch.from_numpy(points).to(device), level_by_ground(points, np.eye(3), may_flip=False))

@@ -11,7 +11,7 @@ from pst_perception.clouds.cloud import FLOW
 from pst_perception.clouds.registration import own_flow
 from pst_perception.clouds.sampling import ground_level, turn
 from pst_perception.evaluation.tables import Figures
-from pst_perception.stream.intake import Reading
+from pst_perception.stream.frames import Reading
 from pst_perception.stream.specs import PointInfo
 from pst_perception.training.points import PointObjective
 from pst_perception.training.recipe import ScanAugmentation

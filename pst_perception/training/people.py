@@ -100,7 +100,7 @@ class PeopleObjective(Objective):
             scene = examples.draw_scene(self.held_out, rng)
             sizes = np.bincount(scene.instances, minlength=RESIDENT + 1)
             best = np.zeros(len(sizes))
-            for person in detector.detect(scene.points, np.eye(3)).people:
+            for person in detector.detect(torch.from_numpy(scene.points).to(self.device), np.eye(3)).people:
                 if person.confidence >= VALIDATION_CONFIDENCE:
                     shared = np.bincount(scene.instances[person.members], minlength=len(sizes))
                     best = np.maximum(best, shared / (sizes + len(person.members) - shared))

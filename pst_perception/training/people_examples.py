@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
 from pst_perception.clouds.sampling import OPTICAL_TO_BODY
 from pst_perception.nn.config import PeopleNetwork
@@ -71,7 +72,7 @@ def _thinned(kept: np.ndarray, xyz: np.ndarray, rng: np.random.Generator) -> np.
 def example(scene: Scene, config: PeopleNetwork, rng: np.random.Generator) -> tuple[np.ndarray, float]:
     """A crop (CHANNELS, *CROP), and its radians a pixel."""
     max_pixels = int(CROP[0] * CROP[1] * rng.uniform(0.8, 1.8))
-    image = project(scene.points, np.eye(3), config.pixel * rng.uniform(0.95, 1.1), max_pixels)
+    image = project(torch.from_numpy(scene.points), np.eye(3), config.pixel * rng.uniform(0.95, 1.1), max_pixels)
     channels = _targets(scene, image)
     result = np.zeros((CHANNELS, *CROP), np.float32)
     (from_rows, to_rows), (from_columns, to_columns) = (
@@ -81,7 +82,7 @@ def example(scene: Scene, config: PeopleNetwork, rng: np.random.Generator) -> tu
 
     rows, columns = np.nonzero(result[RANGE, UP_STRIDE // 2 :: UP_STRIDE, UP_STRIDE // 2 :: UP_STRIDE])
     rows, columns = rows * UP_STRIDE + UP_STRIDE // 2, columns * UP_STRIDE + UP_STRIDE // 2
-    axes = image.axes(rows - to_rows.start + from_rows.start, columns - to_columns.start + from_columns.start)
+    axes = _axes(image, rows - to_rows.start + from_rows.start, columns - to_columns.start + from_columns.start)
     result[UP, rows, columns] = (axes @ scene.up).T
     return result, image.step
 
@@ -89,12 +90,12 @@ def example(scene: Scene, config: PeopleNetwork, rng: np.random.Generator) -> tu
 def _targets(scene: Scene, image: RangeImage) -> np.ndarray:
     """All channels but UP, for the whole image."""
     channels = np.zeros((UP.start, *image.ranges.shape), np.float32)
-    channels[RANGE] = image.ranges
-    channels[WEIGHT] = image.ranges > 0
-    rows, columns = np.nonzero((image.sources >= 0) & (scene.instances[image.sources] != NOBODY))
-    sources = image.sources[rows, columns]
-    ranges = image.ranges[rows, columns]
-    instances = scene.instances[sources]
+    channels[RANGE] = image.ranges.numpy()
+    channels[WEIGHT] = channels[RANGE] > 0
+    sources = image.sources.numpy()
+    rows, columns = np.nonzero((sources >= 0) & (scene.instances[sources] != NOBODY))
+    ranges = channels[RANGE, rows, columns]
+    instances = scene.instances[sources[rows, columns]]
     visible = np.bincount(instances, np.square(ranges * image.step))[instances] >= MIN_VISIBLE_M2
     balance = (600 / np.bincount(instances)[instances]).clip(0.1, 9) ** 0.5  # Far people count as much as near.
     channels[IS_PERSON, rows, columns] = 1
@@ -102,11 +103,16 @@ def _targets(scene: Scene, image: RangeImage) -> np.ndarray:
 
     own = visible & (instances <= len(scene.centres))
     rows, columns = rows[own], columns[own]
-    offsets = np.einsum("pij,pj->ip", image.axes(rows, columns), scene.centres[instances[own] - 1])
+    offsets = np.einsum("pij,pj->ip", _axes(image, rows, columns), scene.centres[instances[own] - 1])
     offsets[0] -= ranges[own]
     channels[OFFSET, rows, columns] = offsets
     channels[OFFSET_WEIGHT, rows, columns] = balance[own]
     return channels
+
+
+def _axes(image: RangeImage, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """(P, 3, 3)."""
+    return image.axes(torch.from_numpy(rows), torch.from_numpy(columns)).permute(2, 0, 1).numpy()
 
 
 def _window(size: int, wanted: int, rng: np.random.Generator) -> tuple[slice, slice]:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from pst_perception.errors import PstError
 from pst_perception.nn.points import PerPointNet
-from pst_perception.stream.intake import Reading
+from pst_perception.stream.frames import Reading
 from pst_perception.stream.model import PointModel
 from pst_perception.stream.specs import PointInfo
 from pst_perception.training import scans

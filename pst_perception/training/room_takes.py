@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from pst_perception.clouds.registration import between
 from pst_perception.clouds.sampling import OPTICAL_TO_BODY, sample_points
@@ -129,7 +130,8 @@ class Studio:
                 canvas.draw_spheres(frames[min(slot, len(frames) - 1)])
             xyz = sensor.measure(canvas, int(rng.integers(1 << 30))).xyz.reshape(-1, 3)
             centre = room.camera.from_world(people[0][slot][:, :3].mean(0))
-            for person in finder.find(xyz.compress(xyz[:, 2] > 0, 0), mount, slot / self.spec.rate):
+            points = torch.from_numpy(xyz.compress(xyz[:, 2] > 0, 0)).to(self.detector.device)
+            for person in finder.find(points, mount, slot / self.spec.rate):
                 if (
                     np.linalg.norm(person.center - centre) < OWN_TRACK_M
                     and len(person.points) >= self.settings.min_points

@@ -13,7 +13,7 @@ from pst_perception.errors import PstError
 from pst_perception.io.bags import Bag
 from pst_perception.io.replay import feed, replay
 from pst_perception.io.truth import bag_classes
-from pst_perception.stream.intake import Reading
+from pst_perception.stream.frames import Reading
 from pst_perception.stream.reading import ReadingStep, ReadingStream
 from pst_perception.stream.scans import scan_features
 from pst_perception.stream.settings import InputSettings
@@ -117,7 +117,7 @@ def sampled_items(steps: Iterable[ReadingStep], name: str, info: PointInfo, trut
     for reading, fresh in steps:
         if fresh:
             poses = []
-        order = sample_order(len(reading.points), SPARE * info.points, len(poses))
+        order = sample_order(reading.count, SPARE * info.points, len(poses))
         columns = (
             reading.points[order] @ reading.pose[:3, :3].T,
             scan_features(info, reading, order),

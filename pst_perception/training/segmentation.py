@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy, one_hot
 
 from pst_perception.evaluation.segmentation import class_iou
 from pst_perception.evaluation.tables import Figures
-from pst_perception.stream.intake import Reading
+from pst_perception.stream.frames import Reading
 from pst_perception.stream.specs import PointInfo
 from pst_perception.training.points import PointObjective
 from pst_perception.training.recipe import PointRecipe, ScanAugmentation

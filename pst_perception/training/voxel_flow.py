@@ -49,7 +49,7 @@ class VoxelFlowObjective(VoxelObjective):
         sensor_motion = SensorMotion()
         for reading, fresh in steps:
             cloud = reading.cloud
-            sweep = Sweep([reading], torch.device("cpu"))
+            sweep = Sweep([reading])
             level = sweep.voxels.level
             rotation = np.eye(4)
             rotation[:3, :3] = level[:3, :3]

@@ -61,7 +61,8 @@ class VoxelSegmentationObjective(VoxelObjective):
         voxels = VoxelScan.of(scan.xyz, level_by_ground(scan.xyz, np.eye(3), may_flip=False))
         sample = voxels.sample(self.info.points, rng)
         labels = scan.truth[voxels.point_of(sample)].astype(np.int64)
-        return voxels.places(sample)[None], voxels.features(sample)[None], torch.from_numpy(labels)
+        points, features = voxels.network_inputs(sample)
+        return points[None], features[None], torch.from_numpy(labels)
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """The weighted cross-entropy, and what a soft IoU lacks. A point of no object counts against the objects."""

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from pst_perception.jit import in_parallel
-from pst_perception.ops.cpu import aggregation, ground, interpolation, nearest, sampling
+from pst_perception.ops.cpu import aggregation, ground, interpolation, nearest, pieces, sampling
 from pst_perception.ops.cpu.simd import LANES
 
 
@@ -52,6 +52,13 @@ def follow_ground(lowest: Tensor, rises: Tensor, drop: float) -> Tensor:
     last = torch.empty_like(lowest, dtype=torch.int32)
     ground.follow_ground(*_arrays(lowest, rises), np.float32(drop), last.numpy())
     return last
+
+
+def number_pieces(labels: Tensor, ranges: Tensor, gap: float, share: float) -> Tensor:
+    numbers = torch.zeros_like(labels)
+    queue = np.empty((labels.numel(), 2), np.int32)
+    pieces.number_pieces(*_arrays(labels, ranges), np.float32(gap), np.float32(share), queue, numbers.numpy())
+    return numbers
 
 
 def interpolate(features: Tensor, indices: Tensor, weights: Tensor, out: Tensor) -> None:

@@ -8,7 +8,15 @@ from torch import Tensor
 from pst_perception.jit import kernel
 from pst_perception.ops.cpu import rigid
 from pst_perception.ops.cpu.cells import Cells, Voxels
-from pst_perception.ops.cpu.tree import CURVE_CELLS, NUMBER, curve_keys
+from pst_perception.ops.cpu.tree import NUMBER, curve_keys
+from pst_perception.ops.scan_twin import CURVE_CELLS, MILLIMETRES
+
+
+def crop(planar: Tensor, scale: float, origin: tuple, limits: tuple) -> tuple[Tensor, Tensor, bool]:
+    points = np.empty((planar.shape[1], 3), np.float32)
+    kept = np.empty(len(points), np.int64)
+    count, too_far = _crop(planar.numpy(), scale, origin, limits, points, kept)
+    return torch.from_numpy(points[:count]), torch.from_numpy(kept[:count]), too_far
 
 
 def moved(points: Tensor, motion: ndarray) -> Tensor:
@@ -43,6 +51,29 @@ def curve_order(points: Tensor, cell: float) -> Tensor:
 
 def quantile(values: Tensor, counted: Tensor, share: float) -> Tensor:
     return torch.tensor(np.quantile(values.numpy()[counted.numpy()], share))
+
+
+@kernel
+def _crop(
+    planar: ndarray, scale: float, origin: tuple, limits: tuple, points: ndarray, kept: ndarray
+) -> tuple[int, bool]:
+    count = valid = far = 0
+    x0, y0, z0, x1, y1, z1, near, reach = limits
+    for i in range(planar.shape[1]):
+        x, y, z = planar[0, i] * scale, planar[1, i] * scale, planar[2, i] * scale
+        returned = (x != 0) | (y != 0) | (z != 0)
+        x, y, z = x - origin[0], y - origin[1], z - origin[2]
+        squared = x * x + y * y + z * z
+        real = returned & (squared > 0) & (squared < np.inf)
+        valid += real
+        far += real & (squared > MILLIMETRES**2)
+        points[count, 0] = x
+        points[count, 1] = y
+        points[count, 2] = z
+        kept[count] = i
+        inside = (x >= x0) & (x <= x1) & (y >= y0) & (y <= y1) & (z >= z0) & (z <= z1)
+        count += real & inside & (squared >= near) & (squared <= reach)
+    return count, far > valid / 2
 
 
 @kernel

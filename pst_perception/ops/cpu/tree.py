@@ -12,8 +12,8 @@ from numpy import ndarray
 
 from pst_perception.jit import helper, kernel
 from pst_perception.ops.cpu.simd import LANES, if_greater, load, splat
+from pst_perception.ops.scan_twin import CURVE_CELLS
 
-CURVE_CELLS = 1024  # Along each axis
 NUMBER = 0xFFFFFFFF  # The bits of a key that hold its point's number
 
 

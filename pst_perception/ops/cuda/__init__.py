@@ -101,6 +101,16 @@ def follow_ground(lowest: Tensor, rises: Tensor, drop: float) -> Tensor:
     return last
 
 
+def number_pieces(labels: Tensor, ranges: Tensor, gap: float, share: float) -> Tensor:
+    pixels = labels.numel()
+    parents = torch.arange(pixels, dtype=torch.int32, device=labels.device)
+    pieces = torch.empty_like(labels)
+    shape = (_blocks(pixels, THREADS),), (THREADS,)
+    launch(kernels.JOIN_PIXELS, *shape, labels, ranges, parents, *labels.shape, float(gap), float(share))
+    launch(kernels.NUMBER_PIECES, *shape, labels, parents, pieces, pixels)
+    return pieces
+
+
 def interpolate(features: Tensor, indices: Tensor, weights: Tensor, out: Tensor) -> None:
     _interpolate(kernels.INTERPOLATE, features, indices, weights, out)
 

@@ -24,6 +24,8 @@ WINDOW_QUERY = Kernel("neighbours.cu", "window_query")
 NEAREST_THREE = Kernel("neighbours.cu", "nearest_three")
 NEAREST_THREE_BY_TREE = Kernel("nearest.cu", "nearest_three_by_tree", f"constexpr int FAN = {FAN};\n")
 FOLLOW_GROUND = Kernel("ground.cu", "follow_ground")
+JOIN_PIXELS = Kernel("pieces.cu", "join_pixels")
+NUMBER_PIECES = Kernel("pieces.cu", "number_pieces")
 INTERPOLATE = Kernel("interpolate.cu", "interpolate", "constexpr bool BACKWARD = false;\n")
 INTERPOLATE_BACKWARD = Kernel("interpolate.cu", "interpolate", "constexpr bool BACKWARD = true;\n")
 AGGREGATE = {variant: _aggregation("aggregate", *variant) for variant in product(TERMS, POOLS, WIDTHS)}
@@ -37,6 +39,8 @@ ALL = (
     NEAREST_THREE,
     NEAREST_THREE_BY_TREE,
     FOLLOW_GROUND,
+    JOIN_PIXELS,
+    NUMBER_PIECES,
     INTERPOLATE,
     INTERPOLATE_BACKWARD,
     *AGGREGATE.values(),
