@@ -5,14 +5,19 @@ from functools import cache
 
 import numpy as np
 import pytest
+import torch
 
 from pst_perception.datasets.rooms import find_rooms
+from pst_perception.errors import PstError
 from pst_perception.io import replay
 from pst_perception.people import skeleton
 from pst_perception.sim.body import Body, place
 from pst_perception.sim.falls import fall
 from pst_perception.stream.tasks import open_stream
 from pst_perception.tasks.training import train
+from pst_perception.training.motion_windows import MotionSampler
+from pst_perception.training.recipe import Augmentation, load_recipe
+from pst_perception.training.store import FrameStore
 
 from helpers import (
     ROOM,
@@ -112,6 +117,25 @@ def test_training_on_motion_learns(tmp_path):
     assert record["epochs"][1]["loss"] < record["epochs"][0]["loss"]
     assert trained.info.steady == ("walk",)
     assert "beckon" in trained.info.others
+
+
+def test_takes_in_rooms_without_a_refit_are_refused():
+    with pytest.raises(PstError, match="set refit_epochs"):
+        load_recipe("everyday", refit_epochs=0)
+
+
+@pytest.mark.parametrize(("speed", "crouch", "walks"), [(1.0, 0, True), (0, 0, False), (1.0, 0.6, False)])
+def test_unnamed_motion_is_taught_as_walking_if_it_travels_upright(tmp_path, speed, crouch, walks):
+    times = np.arange(60)[:, None, None] / 15
+    frames = np.tile(UPRIGHT, (60, 44, 1)) * (1 - crouch * np.sin(3 * times) ** 2 * [0, 0, 1])
+    frames[:, -1, 0] += 0.3 * np.sin(9 * times[:, 0, 0])  # A foot swings, so that no window is still.
+    facts = {"label": "unknown", "steady": True, "motion": (0, 59), "kind": "alone", "held_out": False}
+    take = facts, frames + speed * times * [1, 0, 0]
+    store = FrameStore(tmp_path, "take", lambda: [take], torch.device("cpu"))
+    info = model("everyday").info
+    torch.manual_seed(0)
+    targets = MotionSampler(store, info, info.outputs).draw(8, Augmentation())[1]
+    assert {info.outputs[label] for label in targets.argmax(1)} == {"walk" if walks else "unknown"}
 
 
 def test_legs_that_are_hidden_for_a_moment_keep_their_posture():

@@ -47,6 +47,8 @@ class ActionStream(ModelStream[Step]):
     def __init__(self, model: ActionModel, settings: ActionSettings, poses: Poses | None = None) -> None:
         super().__init__(model, settings, poses)
         self._detector = open_detector(settings.people_model, model.device) if settings.find_people else None
+        if self._detector:
+            self.intake.device = model.device
         self._finder = self._new_finder()
         self._odometry = SteadyOdometry()
         self._embedder = open_embedder(model, settings)

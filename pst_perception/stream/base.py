@@ -150,7 +150,6 @@ class ModelStream(Stream[Result]):
     def __init__(self, model: AnyModel, settings: InputSettings, poses: Poses | None = None) -> None:
         super().__init__(model.info.rate, settings, poses)
         self.model = model
-        self.intake.device = model.device
 
     def _new(self) -> Stream[Result]:
         return type(self)(self.model, self.settings, self.poses)

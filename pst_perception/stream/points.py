@@ -15,9 +15,10 @@ from pst_perception.clouds.sampling import place_features, turn
 from pst_perception.clouds.shape import shape_features
 from pst_perception.nn.blocks import Level, three_nn_interpolate
 from pst_perception.nn.graphs import Graphed
-from pst_perception.stream.base import ModelStream, Result
+from pst_perception.stream.base import Result
 from pst_perception.stream.frames import Frame, Reading
 from pst_perception.stream.model import PointModel
+from pst_perception.stream.per_point import PerPointStream
 from pst_perception.stream.results import FlowStep, SegmentationStep
 from pst_perception.stream.scans import Part, Scan
 from pst_perception.stream.settings import PointSettings, SegmentationSettings
@@ -29,11 +30,9 @@ class PlacedPart(NamedTuple):
     heading: float
 
 
-class PointStream(ModelStream[Result]):
+class PointStream(PerPointStream[Result]):
     """The window is held in the fixed frame's axes, so a scan is encoded once. Early on, its first scan repeats."""
 
-    model: PointModel
-    settings: PointSettings
     value_columns: int  # Of what `_reduce` leaves for each point
 
     def __init__(self, model: PointModel, settings: PointSettings, poses: Poses | None = None) -> None:
@@ -77,9 +76,7 @@ class PointStream(ModelStream[Result]):
 
     def _extend_window(self, readings: list[Reading]) -> bool:
         """Whether it has gained a scan."""
-        usable = [reading for reading in readings if reading.count >= self.settings.min_points]
-        if len(usable) < len(readings):
-            self.health.status = f"too few points in range: a cloud needs min_points = {self.settings.min_points}"
+        usable = [reading for reading in readings if self._has_enough(reading.count)]
         for reading in usable:
             if self._breaks(reading.frame):
                 self._window.clear()
@@ -87,9 +84,6 @@ class PointStream(ModelStream[Result]):
             seed = self._window[-1].seed + 1 if self._window else 0
             self._window.append(Scan(self.model.info, reading, seed))
         return bool(usable)
-
-    def _why_no_result(self) -> str:
-        return "" if self.wanted else "no one subscribes to the results"
 
     def _full_window(self) -> list[Scan]:
         return [self._window[0]] * (self.model.info.window - len(self._window)) + list(self._window)

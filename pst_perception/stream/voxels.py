@@ -10,20 +10,19 @@ from pst_perception.clouds.ground import level_by_ground
 from pst_perception.clouds.poses import Poses
 from pst_perception.clouds.voxel_scan import VoxelScan
 from pst_perception.nn.graphs import Graphed
-from pst_perception.stream.base import ModelStream, Result
+from pst_perception.stream.base import Result
 from pst_perception.stream.frames import Reading
 from pst_perception.stream.gathering import Gatherer, Sweep
 from pst_perception.stream.model import PointModel
+from pst_perception.stream.per_point import PerPointStream
 from pst_perception.stream.sensor_motion import SensorMotion
 from pst_perception.stream.settings import PointSettings
 
 
-class VoxelStream(ModelStream[Result]):
-    model: PointModel
-    settings: PointSettings
-
+class VoxelStream(PerPointStream[Result]):
     def __init__(self, model: PointModel, settings: PointSettings, poses: Poses | None = None) -> None:
         super().__init__(model, settings, poses)
+        self.intake.device = model.device
         self.intake.gathers = True
         self._gatherer = Gatherer()
         self._network = Graphed(model.network, model.device)
@@ -60,14 +59,9 @@ class VoxelStream(ModelStream[Result]):
         self._window = []
 
     def _extend_window(self, sweep: Sweep) -> None:
-        if sum(one.count for one in sweep.readings) < self.settings.min_points:
-            self.health.status = f"too few points in range: a cloud needs min_points = {self.settings.min_points}"
-        else:
+        if self._has_enough(sum(one.count for one in sweep.readings)):
             self.health.usable = True
             self._window = [*self._window, sweep][-self.model.info.window :]
-
-    def _why_no_result(self) -> str:
-        return "" if self.wanted else "no one subscribes to the results"
 
     def _infer(self, points: Tensor, features: Tensor) -> Tensor:
         """From frames (L, N, ·) to the newest's outputs (N, C)."""
