@@ -12,7 +12,8 @@ from pst_perception.stream.results import Prediction
 
 PERIOD = SECOND // 10
 WINDOW = 15 * PERIOD
-SCORES = {"a": (0.9, 0.1), "b": (0.1, 0.9), "?": (0.55, 0.45), "F": (0.97, 0.03), "f": (0.75, 0.25), ".": (0.5, 0.5)}
+SCORES = {"a": (0.9, 0.1), "b": (0.1, 0.9), "?": (0.55, 0.45), ".": (0.5, 0.5)}
+SCORES |= {"F": (0.97, 0.03), "l": (0.85, 0.15), "f": (0.75, 0.25)}  # A sure fall, a likely one and a doubtful one
 SOMEONE = Person(1, np.zeros(3), np.ones(3))
 
 
@@ -72,5 +73,5 @@ def test_a_fall_is_announced_once_while_it_happens_and_only_if_it_is_sure():
         return [event.stamp // PERIOD for event in detect(run, classes=("fall", "b"))]
 
     assert stamps(".." + "F" * 30 + "....") == [6]
-    assert stamps("..aaaaaaaa....") == [12]
+    assert stamps("..llllllll....") == [12]
     assert stamps("..ffffffff....") == stamps("..FFF....") == []

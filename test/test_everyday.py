@@ -138,11 +138,16 @@ def test_unnamed_motion_is_taught_as_walking_if_it_travels_upright(tmp_path, spe
     assert {info.outputs[label] for label in targets.argmax(1)} == {"walk" if walks else "unknown"}
 
 
-def test_legs_that_are_hidden_for_a_moment_keep_their_posture():
+@pytest.mark.parametrize(
+    ("sitting_frames", "standing_frames", "lowest", "expected"),
+    [(9, 8, 0.9, "sitting"), (9, 8, 0, "standing"), (1, 2, 0, "standing")],
+    ids=["hidden for a moment", "seen", "a wrong first frame"],
+)
+def test_legs_are_steadied(sitting_frames, standing_frames, lowest, expected):
     sitting = UPRIGHT.copy()
-    sitting[skeleton.KNEES + skeleton.ANKLES] += [0.4, 0, 0.4]
-    hidden = seen = sitting
-    for _ in range(8):
-        hidden = skeleton.with_steady_legs(UPRIGHT, hidden, lowest=0.9)
-        seen = skeleton.with_steady_legs(UPRIGHT, seen, lowest=0)
-    assert (skeleton.posture(hidden), skeleton.posture(seen)) == ("sitting", "standing")
+    sitting[skeleton.LEGS] += [0.4, 0, 0.4]
+    legs = skeleton.SteadyLegs()
+    for _ in range(sitting_frames):
+        legs.steadied(sitting, lowest=0)
+    steadied = [legs.steadied(UPRIGHT, lowest) for _ in range(standing_frames)]
+    assert skeleton.posture(steadied[-1]) == expected

@@ -12,6 +12,7 @@ JOINTS = (
 PELVIS, NECK, HEAD = range(3)
 SHOULDERS, ELBOWS, WRISTS = [3, 6], [4, 7], [5, 8]  # Left, then right
 HIPS, KNEES, ANKLES = [9, 12], [10, 13], [11, 14]
+LEGS = KNEES + ANKLES
 MIRRORED = [0, 1, 2, 6, 7, 8, 3, 4, 5, 12, 13, 14, 9, 10, 11]  # Each joint's twin on the other side
 
 # Heights, over the length of the trunk from the pelvis to the head
@@ -29,14 +30,22 @@ class Ray(NamedTuple):
     direction: np.ndarray  # Of unit length
 
 
-def with_steady_legs(joints: np.ndarray, earlier: np.ndarray, lowest: float) -> np.ndarray:
-    """Legs that are hidden for a moment are only guessed, so they stay much as they were in the `earlier` joints."""
-    legs = KNEES + ANKLES
-    is_hidden = joints[ANKLES, 2].min() < lowest - HIDDEN_ANKLES_M
-    before = earlier[legs] - earlier[PELVIS] + joints[PELVIS]
-    steady = joints.copy()
-    steady[legs] = before + (HIDDEN_LEGS_SHARE if is_hidden else SEEN_LEGS_SHARE) * (joints[legs] - before)
-    return steady
+class SteadyLegs:
+    """A running mean of one person's legs. Those that are hidden for a moment are only guessed, and count little."""
+
+    def __init__(self) -> None:
+        self._legs = np.zeros((len(LEGS), 3))  # From the pelvis
+        self._weight = 0.0  # Of all frames so far, so that the first counts no more than the next
+
+    def steadied(self, joints: np.ndarray, lowest: float) -> np.ndarray:
+        """`lowest` is the height of the lowest point that is seen."""
+        is_hidden = joints[ANKLES, 2].min() < lowest - HIDDEN_ANKLES_M
+        share = HIDDEN_LEGS_SHARE if is_hidden else SEEN_LEGS_SHARE
+        self._weight += share * (1 - self._weight)
+        self._legs += share / self._weight * (joints[LEGS] - joints[PELVIS] - self._legs)
+        steady = joints.copy()
+        steady[LEGS] = joints[PELVIS] + self._legs
+        return steady
 
 
 def posture(joints: np.ndarray) -> Posture:

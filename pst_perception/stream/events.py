@@ -21,7 +21,7 @@ STALL = 1.8 * SECOND  # An action may go on across a break this short,
 SAME_PLACE_M = 0.7  # in someone who is found again this near.
 REMEMBERED_BREAKS = 64
 FALL = "fall"  # This class is announced while it happens, and as an alarm it must be surer than the others:
-FALL_DOUBT, EARLY_FALL_DOUBT = 0.4, 0.2  # It may have these shares of the doubt that the threshold allows.
+FALL_DOUBT, EARLY_FALL_DOUBT = 0.5, 0.3  # It may have these shares of the doubt that the threshold allows.
 POINT = "point"  # The class whose events have a ray
 
 
