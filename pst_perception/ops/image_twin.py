@@ -17,6 +17,7 @@ SAME_SURFACE_SHARE = 0.03
 # A pixel's key is the bits of a range, which sort as it does, and then the number of its point.
 NO_POINT = np.iinfo(np.int64).max
 EMPTY = 0xFFFFFFFF  # The range 0 and the point -1
+OWN_PIXEL = 4  # Among the nine around it
 
 
 class View(NamedTuple):
@@ -88,7 +89,7 @@ def label_points(polar: Tensor, ranges: Tensor, labels: Tensor, view: View) -> T
     gaps = (ranges.take(pixels) - polar[2]).abs()
     limit = SAME_SURFACE_M + SAME_SURFACE_SHARE * polar[2].double()
     least, which = gaps.min(0)
-    which = which.masked_fill(gaps[4] < limit / 2, 4)
+    which = which.masked_fill(gaps[OWN_PIXEL] < limit / 2, OWN_PIXEL)
     return labels.take(pixels.gather(0, which[None])[0]).masked_fill(~in_view | (least >= limit), -1)
 
 

@@ -69,7 +69,8 @@ def _add_limbs(image: RangeImage, logits: Tensor, labels: Tensor, of_mask: Tenso
     # The least of these keys names the person whom the piece touches most closely.
     touches = (beside >= 0) & (behind < limit) & (behind > -LIMB_AHEAD_M)
     untouched = torch.iinfo(torch.int64).max
-    keys = ((behind.abs() * 1e6).long() * people + beside).masked_fill(~touches, untouched).amin(0)
+    micrometres = (behind.abs() * 1e6).long()
+    keys = (micrometres * people + beside).masked_fill(~touches, untouched).amin(0)
     keys = keys.new_full((labels.numel() + 1,), untouched).scatter_reduce_(0, pieces, keys, "amin").take(pieces)
     owners = keys % people
 

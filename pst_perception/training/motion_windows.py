@@ -143,8 +143,9 @@ def _walks(points: Tensor, tempo: Tensor) -> Tensor:
     first, middle, last = (points[:, frame, None].mean(2) for frame in (0, points.shape[1] // 2, -1))
     ways = torch.cat([middle - first, last - middle, (last - first) / 2], 1)[..., :2].norm(dim=2, keepdim=True)
     tops = points[..., 2].amax(2, keepdim=True)
-    is_steady = tops.amax(1, keepdim=True) - tops.amin(1, keepdim=True) < WALK_BOB_M
-    return (ways.amin(1, keepdim=True) > WALK_M * tempo) & is_steady & (tops[:, :1] - first[..., 2:] > UPRIGHT_M)
+    keeps_height = tops.amax(1, keepdim=True) - tops.amin(1, keepdim=True) < WALK_BOB_M
+    is_upright = tops[:, :1] - first[..., 2:] > UPRIGHT_M
+    return (ways.amin(1, keepdim=True) > WALK_M * tempo) & keeps_height & is_upright
 
 
 def _is_still(joints: Tensor) -> Tensor:
