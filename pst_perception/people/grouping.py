@@ -9,7 +9,7 @@ from torch import Tensor
 
 from pst_perception.jit import kernel
 from pst_perception.nn.people import OFFSET, PERSON, SPREAD, TYPICAL_SPREAD_M
-from pst_perception.people.outlines import mend, totals
+from pst_perception.people.outlines import mend, person_means
 from pst_perception.people.range_image import RangeImage
 
 MAX_VOTES = 500  # So many pixels look for the centres.
@@ -54,7 +54,8 @@ def group(points: Tensor, image: RangeImage, outputs: Tensor, mask: Tensor, upri
     if not len(centres):
         return []
     labels = mend(image, outputs[PERSON], votes.pixels, _owners(votes, centres, supports), len(centres))
-    confidences = _sureness(votes, labels, len(centres)) * np.minimum(supports / FULL_SUPPORT_M2, 1) ** 0.5
+    sureness = person_means(labels.take(votes.pixels), votes.probabilities, votes.weights, len(centres))
+    confidences = sureness.numpy(force=True) * np.minimum(supports / FULL_SUPPORT_M2, 1) ** 0.5
     point_owners = image.to_points(labels)
     members = (point_owners >= 0).nonzero()[:, 0]
     numbers, owners = torch.stack([members, point_owners.take(members)]).numpy(force=True)
@@ -85,12 +86,6 @@ def _owners(votes: _Votes, centres: np.ndarray, supports: np.ndarray) -> Tensor:
     squared_misses, nearest = (votes.places[:, None] - table[:3, :, None]).square().sum(0).min(0)
     limits = (MISS_M + MISS_SPREADS * votes.spreads).clamp(max=MAX_MISS_M)
     return table[3].take(nearest).int().masked_fill(squared_misses >= limits.square(), -1)
-
-
-def _sureness(votes: _Votes, labels: Tensor, people: int) -> np.ndarray:
-    values = torch.stack([votes.weights * votes.probabilities, votes.weights])
-    sums, weights = totals(labels.take(votes.pixels) + 1, values, people + 1)[:, 1:]
-    return (sums / weights).numpy(force=True)
 
 
 def _wholes(centres: np.ndarray, supports: np.ndarray) -> np.ndarray:

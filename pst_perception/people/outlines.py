@@ -25,7 +25,13 @@ def mend(image: RangeImage, logits: Tensor, pixels: Tensor, owners: Tensor, peop
     return labels
 
 
-def totals(groups: Tensor, values: Tensor, count: int) -> Tensor:
+def person_means(owners: Tensor, values: Tensor, weights: Tensor, people: int) -> Tensor:
+    """The weighted mean of each person's `values` (P,). An owner of -1 is no one."""
+    sums, shares = _totals(owners + 1, torch.stack([weights * values, weights]), people + 1)
+    return (sums / shares)[1:]
+
+
+def _totals(groups: Tensor, values: Tensor, count: int) -> Tensor:
     """The sums (K, count) of the `values` (K, P) in each group."""
     return values.new_zeros(len(values), count).scatter_add_(1, groups.long().expand_as(values), values)
 
@@ -46,7 +52,7 @@ def _is_loose(image: RangeImage, logits: Tensor, labels: Tensor, pixels: Tensor,
 
 def _grow(image: RangeImage, labels: Tensor, ownerless: Tensor) -> None:
     """The tip of a limb may vote wide of the centre. It is joined to the rest, unlike what lies behind."""
-    neighbours, behind, limit = _neighbours(image, ownerless)
+    neighbours, behind, limit = _neighbours(image, ownerless, image.ranges.take(ownerless))
     gaps = behind.abs().masked_fill(behind.abs() >= limit, torch.inf)
     for _ in range(GROWING_PIXELS if len(ownerless) else 0):
         beside = labels.take(neighbours)
@@ -59,10 +65,10 @@ def _add_limbs(image: RangeImage, logits: Tensor, labels: Tensor, of_mask: Tenso
     faint = (logits > FAINT_LOGIT) & (labels < 0) & (image.ranges > 0)
     pixels = faint.flatten().nonzero()[:, 0]
     pieces = _pieces(image, faint.int() - 1).take(pixels)
-    neighbours, behind, limit = _neighbours(image, pixels)
+    ranges = image.ranges.take(pixels)
+    neighbours, behind, limit = _neighbours(image, pixels, ranges)
     beside = labels.take(neighbours)
     is_held = ((beside < 0) & ~faint.take(neighbours) & (behind.abs() < limit)).any(0)
-    ranges = image.ranges.take(pixels)
     values = torch.stack([torch.ones_like(ranges), ranges, (ranges * image.step).square(), is_held])
     sizes, range_sums, areas, holds = _of_own_piece(image, pieces, values)
 
@@ -74,16 +80,11 @@ def _add_limbs(image: RangeImage, logits: Tensor, labels: Tensor, of_mask: Tenso
     keys = keys.new_full((labels.numel() + 1,), untouched).scatter_reduce_(0, pieces, keys, "amin").take(pieces)
     owners = keys % people
 
-    body_ranges = _mean_ranges(image, labels, of_mask, people).take(owners)
+    mask_ranges = image.ranges.take(of_mask)
+    body_ranges = person_means(labels.take(of_mask), mask_ranges, torch.ones_like(mask_ranges), people).take(owners)
     hangs_free = (keys < untouched) & (holds == 0)
     is_limb = hangs_free & (areas <= LIMB_M2) & (range_sums / sizes < body_ranges + LIMB_BEHIND_M)
     labels.put_(pixels, owners.masked_fill(~is_limb, -1).int())
-
-
-def _mean_ranges(image: RangeImage, labels: Tensor, pixels: Tensor, people: int) -> Tensor:
-    ranges = image.ranges.take(pixels)
-    sizes, sums = totals(labels.take(pixels) + 1, torch.stack([torch.ones_like(ranges), ranges]), people + 1)
-    return (sums / sizes)[1:]
 
 
 def _pieces(image: RangeImage, labels: Tensor) -> Tensor:
@@ -92,12 +93,11 @@ def _pieces(image: RangeImage, labels: Tensor) -> Tensor:
 
 def _of_own_piece(image: RangeImage, pieces: Tensor, values: Tensor) -> Tensor:
     """For each pixel, the sums of the `values` (K, P) over its piece."""
-    return totals(pieces, values, image.ranges.numel() + 1).gather(1, pieces.expand_as(values))
+    return _totals(pieces, values, image.ranges.numel() + 1).gather(1, pieces.expand_as(values))
 
 
-def _neighbours(image: RangeImage, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _neighbours(image: RangeImage, pixels: Tensor, ranges: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Those of each pixel (9, P), how far it lies behind them, and up to what difference (P,) it is joined to them."""
     width = image.ranges.shape[1]
     neighbours = around(pixels // width, pixels % width, image.ranges.shape)
-    ranges = image.ranges.take(pixels)
     return neighbours, ranges - image.ranges.take(neighbours), JOINED_M + JOINED_PIXELS * image.step * ranges
