@@ -8,7 +8,6 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from pst_perception.clouds.cloud import NO_LABEL
-from pst_perception.clouds.ground_profile import GROUND_M
 from pst_perception.clouds.poses import Poses
 from pst_perception.clouds.voxel_scan import VoxelScan
 from pst_perception.clouds.wire import SECOND
@@ -24,7 +23,8 @@ from pst_perception.stream.sensor_motion import levelled
 from pst_perception.stream.settings import SegmentationSettings
 from pst_perception.stream.voxels import VoxelStream, example_scan
 
-GROUND_GAP_M = 0.4  # While labels are spread, the ground lies this much lower, so that feet don't label it.
+# While labels are spread, the lowest layer is stretched downward, so that feet and wheels don't label the ground.
+LOWEST_LAYER_M, STRETCH_M = 0.3, 2.0
 TURN_A_SCAN = 2.4  # Radians. The network sees each scan at another angle, so that its errors differ and average out.
 PERSON_CLASS = "person"
 
@@ -129,5 +129,5 @@ class VoxelSegmentationStream(VoxelStream[SegmentationStep]):
 
 def _apart_from_ground(places: Tensor, heights: Tensor) -> Tensor:
     apart = places.clone()
-    apart[:, 2] -= GROUND_GAP_M * (heights < GROUND_M)
+    apart[:, 2] -= STRETCH_M * (1 - heights / LOWEST_LAYER_M).clamp(0, 1)
     return apart
