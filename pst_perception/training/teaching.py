@@ -15,6 +15,7 @@ from pst_perception.datasets import msr
 from pst_perception.errors import PstError
 from pst_perception.nn.memory import NO_GESTURE, Memory
 from pst_perception.sim.clips import simulate_clips
+from pst_perception.sim.scan_edits import about_z
 from pst_perception.stream.classifier import Classifier
 from pst_perception.stream.model import ActionModel
 from pst_perception.stream.specs import BACKGROUND, MAX_EXEMPLARS, UNKNOWN, ActionInfo
@@ -23,6 +24,7 @@ from pst_perception.training.store import Item
 MIN_TAKES = 3
 TEMPOS = 0.8, 1.0, 1.25
 WINDOWS_A_TAKE = 5  # At each tempo, spread over its motion
+SIZES, TURN = (0.88, 1.12), np.radians(20)  # Each window gets another body's size, and is turned by up to this.
 LEAST_SHARE = 0.75  # Of a window or of the motion, that must lie in the other
 BACKGROUND_STEP = 6  # Frames between the windows of a span of idle or unknown
 ALIKE_SHARE = 0.2  # Of a gesture's scores. If another class gets as much, they look alike.
@@ -44,7 +46,8 @@ class Lesson:
 
 
 def embed_takes(model: ActionModel, takes: Sequence[Item], mirror: bool) -> list[Exemplars]:
-    return [_embed_take(model, facts["label"], facts["motion"], frames, mirror) for facts, frames in takes]
+    rng = np.random.default_rng(0)
+    return [_embed_take(model, facts["label"], facts["motion"], frames, mirror, rng) for facts, frames in takes]
 
 
 def teach(model: ActionModel, takes: Sequence[Exemplars], removed: Collection[str] = ()) -> Lesson:
@@ -77,27 +80,37 @@ def _check(info: ActionInfo, takes: Sequence[Exemplars], gestures: list[str], re
         raise PstError(f"each gesture needs {MIN_TAKES} takes. Too few, or misspelt: {', '.join(rare)}")
 
 
+def _windows(frames: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Those at `times` (W, L) of a take, which stands still past its ends."""
+    return frames[times.round().astype(int).clip(0, len(frames) - 1)]
+
+
+def _varied(window: np.ndarray, side: int, rng: np.random.Generator) -> np.ndarray:
+    """Mirrored if `side` is -1. Its points are shuffled, so the network reads other ones."""
+    matrix = about_z(rng.uniform(-TURN, TURN)) * rng.uniform(*SIZES) * np.array([1, side, 1], np.float32)
+    return rng.permutation(window, axis=1) @ matrix
+
+
 @torch.inference_mode()
-def _embed(model: ActionModel, frames: np.ndarray, times: np.ndarray) -> Tensor:
-    """The windows `times` (W, L) of a take, which stands still past its ends."""
-    rows = times.round().astype(int).clip(0, len(frames) - 1)
-    windows = torch.from_numpy(frames[:, : model.info.points][rows]).to(model.device)
-    return torch.cat([model.network.embed(part) for part in windows.split(16)]).cpu()
+def _embed(model: ActionModel, windows: np.ndarray) -> Tensor:
+    inputs = torch.from_numpy(windows[:, :, : model.info.points]).to(model.device)
+    return torch.cat([model.network.embed(part) for part in inputs.split(16)]).cpu()
 
 
-def _embed_take(model: ActionModel, label: str, motion: tuple[int, int], frames: np.ndarray, mirror: bool) -> Exemplars:
+def _embed_take(
+    model: ActionModel, label: str, motion: tuple[int, int], frames: np.ndarray, mirror: bool, rng: np.random.Generator
+) -> Exemplars:
     steps = np.arange(model.info.window) - (model.info.window - 1) / 2
     if label in BACKGROUND:
-        embeddings = _embed(model, frames, _middles_throughout(len(frames), steps)[:, None] + steps)
+        embeddings = _embed(model, _windows(frames, _middles_throughout(len(frames), steps)[:, None] + steps))
         return Exemplars(label, embeddings, embeddings)
     variants = {}
     for side, tempo in product((1, -1) if mirror else (1,), TEMPOS):
         lengths = motion[1] - motion[0], tempo * np.ptp(steps)
         slack = (max(lengths) + min(lengths)) / 2 - LEAST_SHARE * min(lengths)
         middles = np.mean(motion) + np.linspace(-slack, slack, WINDOWS_A_TAKE)
-        variants[side, tempo] = _embed(
-            model, frames * np.array([1, side, 1], np.float32), middles[:, None] + tempo * steps
-        )
+        windows = _windows(frames, middles[:, None] + tempo * steps)
+        variants[side, tempo] = _embed(model, np.stack([_varied(window, side, rng) for window in windows]))
     return Exemplars(label, torch.cat(list(variants.values())), variants[1, 1.0])
 
 
@@ -112,7 +125,8 @@ def _new_memory(model: ActionModel) -> Memory:
     for label, clip in simulate_clips(msr.CLASSES, 1, model.info.rate, 0, others=False):
         frames = np.stack([sample_points(frame, model.info.points, i) for i, frame in enumerate(clip)])
         times = _middles_throughout(len(frames), steps)[:, None] + steps
-        (background if label in BACKGROUND else gestures).append(_embed(model, frames @ OPTICAL_TO_BODY.T, times))
+        embeddings = _embed(model, _windows(frames @ OPTICAL_TO_BODY.T, times))
+        (background if label in BACKGROUND else gestures).append(embeddings)
     memory = Memory(0, model.network.head.in_features)
     memory.centre = torch.cat(gestures + background).mean(0)
     memory.exemplars = memory.directions(torch.cat(background))
