@@ -18,13 +18,13 @@ MIN_MATCHED_SHARE = 0.4
 
 
 class MatchedScan:
-    """A levelled scan, ready to be matched with the one before it and the one after."""
+    """A levelled scan, ready to be matched with the one before it and the one after. `coarseness` widens its cells."""
 
-    def __init__(self, scan: VoxelScan) -> None:
+    def __init__(self, scan: VoxelScan, coarseness: float) -> None:
         centres = scan.centres.numpy(force=True)
         squared_ranges = np.einsum("ij,ij->i", centres, centres)
         typical_range = np.sqrt(np.median(squared_ranges[:: len(squared_ranges) // 500 + 1]))
-        self.cell = float(np.clip(typical_range / CELLS_A_RANGE, *CELL_LIMITS_M))
+        self.cell = coarseness * float(np.clip(typical_range / CELLS_A_RANGE, *CELL_LIMITS_M))
         near = squared_ranges < (FARTHEST_RANGES * typical_range + self.cell) ** 2
         is_ground = scan.heights.numpy(force=True) < GROUND_M
         things = Voxels.of(centres.compress(near & ~is_ground, 0), self.cell).centres
@@ -34,10 +34,12 @@ class MatchedScan:
         self.tree = small_gicp.KdTree(self.cloud)
         small_gicp.estimate_covariances(self.cloud, self.tree, NEIGHBOURS)
 
-    def pose_in(self, earlier: "MatchedScan", guess: np.ndarray | None) -> np.ndarray | None:
+    def rough_pose_in(self, earlier: "MatchedScan", at_rest: np.ndarray) -> np.ndarray:
+        """A guess for `pose_in`, from the pose (4, 4) that it would have if the sensor stood still."""
+        return self._align(earlier, at_rest, FIRST_REACH_M).T_target_source
+
+    def pose_in(self, earlier: "MatchedScan", guess: np.ndarray) -> np.ndarray | None:
         """(4, 4), or None if the two don't show one scene."""
-        if guess is None:
-            guess = self._align(earlier, np.eye(4), FIRST_REACH_M).T_target_source
         result = self._align(earlier, guess, REACH_CELLS * self.cell)
         matched = result.num_inliers >= MIN_MATCHED_SHARE * len(self.points)
         return np.array(result.T_target_source) if matched and np.isfinite(result.T_target_source).all() else None

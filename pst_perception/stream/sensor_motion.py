@@ -1,26 +1,43 @@
 """How a LiDAR has moved from one sweep to the next: by its poses, or else by matching the two."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pst_perception.clouds.axes import is_base_frame
-from pst_perception.stream.gathering import Sweep
+from pst_perception.clouds.scan_matching import MatchedScan
+from pst_perception.stream.gathering import Sweep, turn_about_z
+
+
+class _Match(NamedTuple):
+    sweep: Sweep
+    scan: MatchedScan
+    motion: np.ndarray | None  # That led to it, if it is known
 
 
 class SensorMotion:
-    def __init__(self) -> None:
-        self._last: tuple[Sweep, np.ndarray] | None = None  # The last motion that was matched, and where it led
+    """A `coarseness` over 1 matches faster, and less exactly."""
+
+    def __init__(self, coarseness: float = 1.0) -> None:
+        self._coarseness = coarseness
+        self._last: _Match | None = None
 
     def between(self, before: Sweep, now: Sweep) -> np.ndarray | None:
         """The pose (4, 4) of the newest points among those before, or None if the two don't match."""
         if has_odometry(now):
             return np.linalg.solve(before.newest.pose, now.newest.pose)
+        last = self._last
+        if not (last and last.sweep is before):
+            last = _Match(before, MatchedScan(before.voxels, self._coarseness), None)
         earlier, level = before.voxels.level, now.voxels.level
-        guess = earlier @ self._last[1] @ np.linalg.inv(level) if self._last and self._last[0] is before else None
-        levelled = now.matched.pose_in(before.matched, guess)
-        if levelled is None:
-            return None
-        self._last = now, np.linalg.solve(earlier, levelled @ level)
-        return self._last[1]
+        scan = MatchedScan(now.voxels, self._coarseness)
+        if last.motion is None:
+            guess = scan.rough_pose_in(last.scan, turn_about_z(before.turn - now.turn))
+        else:
+            guess = earlier @ last.motion @ np.linalg.inv(level)
+        levelled = scan.pose_in(last.scan, guess)
+        self._last = _Match(now, scan, None if levelled is None else np.linalg.solve(earlier, levelled @ level))
+        return self._last.motion
 
 
 def has_odometry(sweep: Sweep) -> bool:

@@ -11,7 +11,7 @@ from pst_perception.stream.frames import Reading
 from pst_perception.stream.gathering import Sweep
 from pst_perception.stream.model import PointModel
 from pst_perception.stream.results import FlowStep
-from pst_perception.stream.sensor_motion import has_odometry, levelled
+from pst_perception.stream.sensor_motion import SensorMotion, has_odometry, levelled
 from pst_perception.stream.settings import PointSettings
 from pst_perception.stream.voxels import VoxelStream, example_scan
 
@@ -19,6 +19,7 @@ from pst_perception.stream.voxels import VoxelStream, example_scan
 class VoxelFlowStream(VoxelStream[FlowStep]):
     def __init__(self, model: PointModel, settings: PointSettings, poses: Poses | None = None) -> None:
         super().__init__(model, settings, poses)
+        self._sensor_motion = SensorMotion()
         self._last_things: tuple[Sweep, Things] | None = None  # They serve again when their sweep is the one before.
 
     def _results(self) -> list[FlowStep]:

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from pst_perception.clouds.cloud import NO_LABEL
@@ -12,20 +11,20 @@ from pst_perception.clouds.poses import Poses
 from pst_perception.clouds.voxel_scan import VoxelScan
 from pst_perception.clouds.wire import SECOND
 from pst_perception.nn.blocks import three_nn_interpolate
-from pst_perception.ops.scans import moved
 from pst_perception.people.labelled import LabelledPeople
 from pst_perception.stream.beliefs import Beliefs
 from pst_perception.stream.frames import Reading
 from pst_perception.stream.gathering import Sweep
 from pst_perception.stream.model import PointModel
 from pst_perception.stream.results import SegmentationStep, Step
-from pst_perception.stream.sensor_motion import levelled
+from pst_perception.stream.sensor_motion import SensorMotion, levelled
 from pst_perception.stream.settings import SegmentationSettings
 from pst_perception.stream.voxels import VoxelStream, example_scan
 
 # While labels are spread, the lowest layer is stretched downward, so that feet and wheels don't label the ground.
 LOWEST_LAYER_M, STRETCH_M = 0.3, 2.0
-TURN_A_SCAN = 2.4  # Radians. The network sees each scan at another angle, so that its errors differ and average out.
+TURN_A_SCAN = 2.4  # Radians. Each scan's voxels lie at another angle, so that the errors differ and average out.
+MATCH_COARSENESS = 2.0  # Labels are averaged over decimetres, so the sensor's motion needn't be as exact as for flow.
 PERSON_CLASS = "person"
 
 
@@ -34,12 +33,13 @@ class VoxelSegmentationStream(VoxelStream[SegmentationStep]):
         super().__init__(model, settings, poses)
         self._dropped_labels = settings.dropped_labels(model.info.classes)
         self._people = LabelledPeople(self._ids)
+        self._sensor_motion = SensorMotion(MATCH_COARSENESS)
         self._listed: set[int] = set()  # The tracks that haven't been reported as lost
         self._memory: tuple[Sweep, Beliefs] | None = None  # Of the last sweep that was labelled
         self._labelled = 0  # Sweeps since the last fresh start
 
     def _results(self) -> list[SegmentationStep]:
-        sweep = self._window[-1]
+        sweep = replace(self._window[-1], turn=-TURN_A_SCAN * self._labelled)
         with self.health.timing("voxels"):
             voxels = sweep.voxels
         beliefs = self._remember(sweep, self._classify(voxels))
@@ -72,10 +72,8 @@ class VoxelSegmentationStream(VoxelStream[SegmentationStep]):
             sample = voxels.sample(info.points, np.random.default_rng(self._labelled))
             points, features = voxels.network_inputs(sample)
         with self.health.timing("network"):
-            turn = np.eye(4)
-            turn[:3, :3] = Rotation.from_euler("z", -TURN_A_SCAN * self._labelled).as_matrix()
-            logits = self._infer(moved(points, turn)[None], features[None])
-            places = _apart_from_ground(*voxels.take(sample))
+            logits = self._infer(points[None], features[None])
+            places = _apart_from_ground(points, voxels.heights.index_select(0, sample))
             return Beliefs.of_one_scan(places, (logits.T / info.temperature).softmax(0).T)  # Faster than along 1
 
     @torch.inference_mode()

@@ -15,7 +15,6 @@ from pst_perception.stream.frames import Reading
 from pst_perception.stream.gathering import Gatherer, Sweep
 from pst_perception.stream.model import PointModel
 from pst_perception.stream.per_point import PerPointStream
-from pst_perception.stream.sensor_motion import SensorMotion
 from pst_perception.stream.settings import PointSettings
 
 
@@ -27,7 +26,6 @@ class VoxelStream(PerPointStream[Result]):
         self._gatherer = Gatherer()
         self._network = Graphed(model.network, model.device)
         self._window: list[Sweep] = []
-        self._sensor_motion = SensorMotion()
 
     def _step(self, readings: list[Reading]) -> list[Result]:
         return self._conclude([sweep for reading in readings for sweep in self._gather(reading)])
