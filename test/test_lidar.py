@@ -32,6 +32,7 @@ from pst_perception.sim.street import CLASSES, HEIGHT, PERSON, VEHICLE
 from pst_perception.sim.things import block
 from pst_perception.stream.results import SegmentationStep
 from pst_perception.stream.tasks import open_stream
+from pst_perception.tasks.training import train
 
 from helpers import cloud_bag, drive, evaluate, model, pst
 
@@ -137,6 +138,14 @@ def test_sequence_08_from_any_mount(kitti):
         assert miou(angles) > level - 0.03
 
 
+def test_sequence_08_reaches_its_score_and_the_road_under_its_cars_stays_road(kitti):
+    score = SegmentationScore(CLASSES, CLASSES)
+    for step in run(held_out(kitti)):
+        score.add(step)
+    assert np.mean([one["iou"] for one in score.figures()["classes"].values()][:6]) >= 0.62
+    assert score.confusion[CLASSES.index("road"), VEHICLE] < 0.06 * score.confusion[VEHICLE].sum()
+
+
 def test_real_people_with_64_beams_and_with_16(data):
     clouds = held_out(data / "lidar/kitti_object.npz")
     assert len(clouds) == 14
@@ -154,6 +163,18 @@ def test_a_point_of_no_object_counts_only_against_the_objects():
     score = SegmentationScore(CLASSES, CLASSES)
     score.add(SegmentationStep(cloud, cloud.xyz(), np.uint16([0, PERSON, PERSON, 0]), np.ones(4)))
     assert [score.figures()["classes"][name]["iou"] for name in ("road", "person")] == [1, 0.5]
+
+
+def test_training_takes_a_single_archive_of_scans(tmp_path):
+    clouds = [cloud for cloud, _ in drive()]
+    labels = [cloud.field("label")[np.isfinite(cloud.xyz()).all(1)].astype(np.uint8) for cloud in clouds]
+    labels[0][labels[0] != VEHICLE] = 254
+    centimetres = np.int16(100 * np.vstack([valid_points(cloud) for cloud in clouds]))
+    np.savez(tmp_path / "scans.npz", xyz=centimetres, label=np.hstack(labels), starts=np.cumsum([0, *map(len, labels)]))
+    short = {"epochs": 1, "epoch_steps": 1, "refit_epochs": 0}
+    trained, record = train("segmentation-finetune", [tmp_path / "scans.npz"], tmp_path / "run", changes=short)
+    assert trained.info.classes == CLASSES
+    assert np.isfinite(record["epochs"][0]["loss"])
 
 
 def test_a_damaged_archive_of_scans_is_explained(tmp_path):

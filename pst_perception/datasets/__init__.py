@@ -9,7 +9,7 @@ from pst_perception.errors import PstError
 
 
 def has_videos(path: Path) -> bool:
-    return any(kind.is_dataset(path) for kind in (msr, ntu, mnist))
+    return msr.is_dataset(path) or ntu.is_dataset(path) or (mnist.is_dataset(path) and not has_drives(path))
 
 
 def has_drives(path: Path) -> bool:
