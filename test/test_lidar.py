@@ -52,11 +52,15 @@ def changed(cloud, xyz, rows=slice(None)):
     return Cloud.from_fields(xyz[rows], cloud.stamp, cloud.frame_id, label=cloud.field("label")[rows])
 
 
-def ious(clouds):
+def scored(clouds):
     score = SegmentationScore(CLASSES, CLASSES)
     for step in run(clouds):
         score.add(step)
-    return [one["iou"] for one in score.figures()["classes"].values()]
+    return score
+
+
+def ious(clouds):
+    return [one["iou"] for one in scored(clouds).figures()["classes"].values()]
 
 
 def held_out(path):
@@ -139,9 +143,7 @@ def test_sequence_08_from_any_mount(kitti):
 
 
 def test_sequence_08_reaches_its_score_and_the_road_under_its_cars_stays_road(kitti):
-    score = SegmentationScore(CLASSES, CLASSES)
-    for step in run(held_out(kitti)):
-        score.add(step)
+    score = scored(held_out(kitti))
     assert np.mean([one["iou"] for one in score.figures()["classes"].values()][:6]) >= 0.62
     assert score.confusion[CLASSES.index("road"), VEHICLE] < 0.06 * score.confusion[VEHICLE].sum()
 

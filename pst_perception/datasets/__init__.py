@@ -9,7 +9,7 @@ from pst_perception.errors import PstError
 
 
 def has_videos(path: Path) -> bool:
-    return msr.is_dataset(path) or ntu.is_dataset(path) or (mnist.is_dataset(path) and not has_drives(path))
+    return msr.is_dataset(path) or ntu.is_dataset(path) or mnist.is_dataset(path)
 
 
 def has_drives(path: Path) -> bool:

@@ -27,6 +27,11 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise PstError(f"{path} is damaged or is no {kind} ({error!r})") from None
 
 
+def archive_keys(file: Path) -> set[str]:
+    with reading(file, "NumPy archive"), np.load(file) as archive:
+        return set(archive)
+
+
 @dataclass(frozen=True)
 class Video:
     """One cut-out performance, at VIDEO_RATE."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pst_perception.datasets.common import Video, reading
+from pst_perception.datasets.common import Video, archive_keys, reading
 
 FRAMES = 16
 POINTS = 128
@@ -36,7 +36,7 @@ def _frames(digit: np.ndarray, motion: int, seed: int, _: Path) -> list[np.ndarr
 
 
 def is_dataset(path: Path) -> bool:
-    return path.is_file() and path.suffix == ".npz"
+    return path.is_file() and path.suffix == ".npz" and bool(archive_keys(path) & {"x_train", "x_test"})
 
 
 def find_videos(path: Path, split: str) -> list[Video]:

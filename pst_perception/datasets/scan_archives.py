@@ -13,7 +13,7 @@ from pst_perception.clouds.cloud import FLOW, NO_LABEL, NO_OBJECT, Cloud
 from pst_perception.clouds.ground import level_by_ground
 from pst_perception.clouds.voxel_scan import VoxelScan
 from pst_perception.clouds.wire import SECOND
-from pst_perception.datasets.common import Drive, Scan, reading
+from pst_perception.datasets.common import Drive, Scan, archive_keys, reading
 from pst_perception.datasets.semantic_kitti import SEVEN
 
 FRAME_ID = "lidar"
@@ -27,7 +27,7 @@ LOW_M = 0.3
 
 
 def is_dataset(path: Path) -> bool:
-    return any(_keys(file) & {"xyz", "first"} for file in _files(path)[:1])
+    return any(archive_keys(file) & {"xyz", "first"} for file in _files(path)[:1])
 
 
 def find_drives(path: Path, split: str, flow: bool) -> tuple[tuple[str, ...], list[Drive]]:
@@ -35,20 +35,15 @@ def find_drives(path: Path, split: str, flow: bool) -> tuple[tuple[str, ...], li
     drives = []
     for number, file in enumerate(_files(path)):
         start = (number + 1) * 100_000 * SECOND
-        if flow and "first" in _keys(file) and split != "train":
+        if flow and "first" in archive_keys(file) and split != "train":
             drives.append(Drive(file.stem, [file], partial(_pair, file, start)))
-        elif not flow and "xyz" in _keys(file):
+        elif not flow and "xyz" in archive_keys(file):
             drives.append(Drive(file.stem, [file], partial(_scans, file, split, start)))
     return tuple(SEVEN), drives
 
 
 def _files(path: Path) -> list[Path]:
     return [path] if path.suffix == ".npz" and path.is_file() else sorted(path.glob("*.npz"))
-
-
-def _keys(file: Path) -> set[str]:
-    with reading(file, "NumPy archive"), np.load(file) as archive:
-        return set(archive)
 
 
 def _scans(file: Path, split: str, start: int) -> Iterator[Scan]:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from pst_perception.clouds.clusters import cluster
 from pst_perception.sim import things
@@ -83,10 +82,6 @@ def with_kerb(scene: Scene, side: int, road: int, ground: int, rng: np.random.Ge
     xyz[beyond[~is_low], 2] += rise
     labels[beyond[labels[beyond] == road]] = ground
     return scene._replace(scan=Returns(xyz, labels))
-
-
-def about_z(angle: float) -> np.ndarray:
-    return Rotation.from_euler("z", angle).as_matrix().astype(np.float32)
 
 
 def bent(xyz: np.ndarray, rng: np.random.Generator) -> np.ndarray:

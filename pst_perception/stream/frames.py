@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from pst_perception.clouds.cloud import Cloud
 from pst_perception.clouds.ground import level_by_ground
+from pst_perception.clouds.rotations import about_z
 from pst_perception.clouds.source import SensorData, Source
 from pst_perception.stream.pacing import Slot
 
@@ -74,7 +74,7 @@ class Reading:
     @property
     def view_rotation(self) -> np.ndarray:
         """From the cloud's axes to those with x ahead of the sensor and z up."""
-        return Rotation.from_euler("z", -self.heading).as_matrix() @ self.pose[:3, :3]
+        return about_z(-self.heading) @ self.pose[:3, :3]
 
     def metres(self, scale: float) -> np.ndarray:
         with np.errstate(over="ignore"):

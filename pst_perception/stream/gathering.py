@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from scipy.spatial.transform import Rotation
 from torch import Tensor
 
+from pst_perception.clouds.rotations import pose_about_z
 from pst_perception.clouds.voxel_scan import VoxelScan
 from pst_perception.clouds.wire import SECOND
 from pst_perception.ops.scans import moved
@@ -36,7 +36,7 @@ class Sweep:
 
     @cached_property
     def voxels(self) -> VoxelScan:
-        return VoxelScan.of(self.points, turn_about_z(self.turn) @ self.newest.level(self.points))
+        return VoxelScan.of(self.points, pose_about_z(self.turn) @ self.newest.level(self.points))
 
     def to_newest(self, reading: Reading) -> np.ndarray:
         return np.linalg.solve(self.newest.pose, reading.pose)
@@ -44,12 +44,6 @@ class Sweep:
     def split(self, values: np.ndarray) -> list[np.ndarray]:
         """Values of all points to those of each reading's."""
         return np.split(values, np.cumsum([one.count for one in self.readings[:-1]], dtype=int))
-
-
-def turn_about_z(angle: float) -> np.ndarray:
-    motion = np.eye(4)
-    motion[:3, :3] = Rotation.from_euler("z", angle).as_matrix()
-    return motion
 
 
 class Gatherer:

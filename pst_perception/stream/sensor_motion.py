@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pst_perception.clouds.axes import is_base_frame
+from pst_perception.clouds.rotations import pose_about_z
 from pst_perception.clouds.scan_matching import MatchedScan
-from pst_perception.stream.gathering import Sweep, turn_about_z
+from pst_perception.stream.gathering import Sweep
 
 
 class _Match(NamedTuple):
@@ -32,7 +33,7 @@ class SensorMotion:
         earlier, level = before.voxels.level, now.voxels.level
         scan = MatchedScan(now.voxels, self._coarseness)
         if last.motion is None:
-            guess = scan.rough_pose_in(last.scan, turn_about_z(before.turn - now.turn))
+            guess = scan.rough_pose_in(last.scan, pose_about_z(before.turn - now.turn))
         else:
             guess = earlier @ last.motion @ np.linalg.inv(level)
         levelled = scan.pose_in(last.scan, guess)

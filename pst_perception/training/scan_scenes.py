@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from pst_perception.clouds.rotations import about_z
 from pst_perception.datasets import nyu
 from pst_perception.sim.interiors import Shape, interior
 from pst_perception.sim.lidar import NEAREST_M, Beams, Lidar, Returns
 from pst_perception.sim.passers_by import street_furniture
 from pst_perception.sim.scan_edits import (
     Scene,
-    about_z,
     bent,
     cut_decoys,
     cut_objects,
@@ -93,7 +93,7 @@ class Scenes:
                 scene = with_kerb(scene, side, self.labels["road"], self.labels["ground"], rng)
         scan, height = self._with_objects(scene, rng)
         scan = scan._replace(
-            xyz=bent(scan.xyz, rng) @ about_z(2 * np.pi * (rng.random() < self.limits.spin) * rng.random())
+            xyz=bent(scan.xyz, rng) @ about_z(2 * np.pi * (rng.random() < self.limits.spin) * rng.random(), np.float32)
         )
         if rng.random() < self.limits.fewer_beams:
             shift = np.zeros(3, np.float32)
@@ -120,7 +120,7 @@ class Scenes:
     def _interior(self, rng: np.random.Generator) -> Scene:
         height = rng.uniform(*SENSOR_HEIGHTS_M) * rng.uniform(0.6, 1)
         scan = self._real_rooms(height, rng) if self.rooms and rng.random() < 0.6 else self._simulated_room(height, rng)
-        return Scene(scan._replace(xyz=scan.xyz @ about_z(rng.uniform(0, 2 * np.pi))), height)
+        return Scene(scan._replace(xyz=scan.xyz @ about_z(rng.uniform(0, 2 * np.pi), np.float32)), height)
 
     def _simulated_room(self, height: float, rng: np.random.Generator) -> Returns:
         beams = Beams.empty(Lidar.random(rng, 30_000), np.float32(STORED_NO_LABEL))
@@ -138,7 +138,7 @@ class Scenes:
         for number in range(ROOM_VIEWS):
             view = self.rooms[int(rng.integers(len(self.rooms)))]
             xyz = (view.points.reshape(-1, 3) - [rng.uniform(-1, 1), 0, height]).astype(np.float32)
-            part = Returns(xyz @ about_z(2 * np.pi * number / ROOM_VIEWS), labels[view.labels.ravel()])
+            part = Returns(xyz @ about_z(2 * np.pi * number / ROOM_VIEWS, np.float32), labels[view.labels.ravel()])
             parts.append(part.where(xyz[:, 0] > NEAREST_M))
         return Lidar.random(rng, 200_000).see(parts[0].joined(*parts[1:]))
 
@@ -180,4 +180,4 @@ def distortion(limits: ScanAugmentation, rng: np.random.Generator, spin: bool = 
     if limits.mirror:
         scale[:2] *= rng.choice([-1, 1], 2)
     reach = np.pi if spin and rng.random() < limits.spin else np.radians(limits.yaw)
-    return (Rotation.from_euler("z", rng.uniform(-reach, reach)).as_matrix() * scale).astype(np.float32)
+    return (about_z(rng.uniform(-reach, reach)) * scale).astype(np.float32)

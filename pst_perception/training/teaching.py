@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pst_perception.clouds.rotations import about_z
 from pst_perception.clouds.sampling import OPTICAL_TO_BODY, sample_points
 from pst_perception.datasets import msr
 from pst_perception.errors import PstError
 from pst_perception.nn.memory import NO_GESTURE, Memory
 from pst_perception.sim.clips import simulate_clips
-from pst_perception.sim.scan_edits import about_z
 from pst_perception.stream.classifier import Classifier
 from pst_perception.stream.model import ActionModel
 from pst_perception.stream.specs import BACKGROUND, MAX_EXEMPLARS, UNKNOWN, ActionInfo
@@ -87,7 +87,7 @@ def _windows(frames: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 def _varied(window: np.ndarray, side: int, rng: np.random.Generator) -> np.ndarray:
     """Mirrored if `side` is -1. Its points are shuffled, so the network reads other ones."""
-    matrix = about_z(rng.uniform(-TURN, TURN)) * rng.uniform(*SIZES) * np.array([1, side, 1], np.float32)
+    matrix = about_z(rng.uniform(-TURN, TURN), np.float32) * rng.uniform(*SIZES) * np.array([1, side, 1], np.float32)
     return rng.permutation(window, axis=1) @ matrix
 
 
