@@ -95,7 +95,7 @@ def test_no_cloud_breaks_the_detector_and_no_point_has_two_owners(detector, seed
     points, upright = odd_cloud(seed)
     with ops.use_twin() if seed % 3 == 0 else nullcontext():
         found = detector.detect(points, upright)
-    members = [number for person in found.people for number in person.members]
+    members = [number for person in found.people for number in person.members.tolist()]
     assert len(members) == len(set(members))
     assert all(0 < person.confidence <= 1 and np.isfinite(person.centre).all() for person in found.people)
     assert np.isfinite([found.scene_up, found.people_up]).all()
@@ -108,9 +108,9 @@ def test_true_votes_part_people_who_touch(device):
     people.sort(key=lambda person: person.centre[0])
     assert_allclose([person.centre for person in people], centres, atol=0.02)
     for number, person in enumerate(people, 1):
-        assert np.mean(instances[person.members] == number) > 0.95
+        assert np.mean(instances[person.members.cpu()] == number) > 0.95
         assert len(person.members) > 0.95 * np.sum(instances == number)
-        assert (person.points == points[person.members]).all()
+        assert (person.points == points[person.members.cpu()]).all()
 
 
 def test_a_doubtful_hand_is_kept_and_the_doubtful_floor_is_not(device):
@@ -123,8 +123,8 @@ def test_a_doubtful_hand_is_kept_and_the_doubtful_floor_is_not(device):
     image, outputs, _ = voting_truly(points, instances, device)
     outputs[PERSON, torch.from_numpy(is_hand | is_floor).to(device)[image.sources]] = -3
     (person,) = group(torch.from_numpy(points).to(device), image, outputs, outputs[PERSON] > 0, OPTICAL_TO_BODY)
-    assert is_hand[person.members].sum() > 0.9 * is_hand.sum() > 20
-    assert is_floor[person.members].mean() < 0.02
+    assert is_hand[person.members.cpu()].sum() > 0.9 * is_hand.sum() > 20
+    assert is_floor[person.members.cpu()].mean() < 0.02
 
 
 def test_people_are_found_all_around_a_sensor_and_across_the_seam(detector):
@@ -134,7 +134,7 @@ def test_people_are_found_all_around_a_sensor_and_across_the_seam(detector):
     found = detector.detect(torch.from_numpy(np.concatenate(level @ turns)), OPTICAL_TO_BODY).people
     sure = [person for person in found if person.confidence > 0.7]
     assert len(sure) == 8
-    assert all(np.mean(np.tile(instances, 4)[person.members] > 0) > 0.8 for person in sure)
+    assert all(np.mean(np.tile(instances, 4)[person.members.cpu()] > 0) > 0.8 for person in sure)
 
 
 def test_the_detector_runs_the_trained_network_on_any_device(where):

@@ -57,7 +57,7 @@ def test_only_the_people_come_back_from_a_room():
     assert len(person.points) == pytest.approx(len(expected[0].points), rel=0.02)
     assert_allclose(person.joints, expected[0].joints, atol=0.03)
     assert [size for size in device.uploads if size > SUMMARY_BYTES] == [cloud.points.nbytes]
-    assert sum(device.downloads) < 2 * SUMMARY_BYTES + 28 * len(person.points) < cloud.points.nbytes / 3
+    assert sum(device.downloads) < 2 * SUMMARY_BYTES + 12 * len(person.points) < cloud.points.nbytes / 3
 
 
 @pytest.mark.parametrize("name", ["lidar-seg", "lidar-flow"])

@@ -74,13 +74,15 @@ def _whole_if_cut_out(people: list[Detection], points: Tensor, image: RangeImage
     if len(sure) != 1:
         return people
     (person,) = sure
-    share = len(person.members) / len(points)
+    share = len(person.points) / len(points)
     if SMALL_CUT_OUT_SHARE < share <= CUT_OUT_SHARE and max(image.ranges.shape) * image.step < NARROWEST_VIEW:
         reaches = np.linalg.norm(host_sample(points, REACH_POINTS) - person.centre, axis=1)
         is_cut_out = np.quantile(reaches, 0.99) < BODY_REACH_M
     else:
         is_cut_out = share > CUT_OUT_SHARE
-    return [replace(person, members=np.arange(len(points)), points=points.numpy(force=True))] if is_cut_out else people
+    if not is_cut_out:
+        return people
+    return [replace(person, members=torch.arange(len(points), device=points.device), points=points.numpy(force=True))]
 
 
 def _ups(image: RangeImage, up: Tensor, mask: Tensor) -> tuple[np.ndarray, np.ndarray]:

@@ -25,7 +25,7 @@ MISS_M, MISS_SPREADS, MAX_MISS_M = 0.3, 3.0, 0.9  # A pixel is no one's if its v
 
 @dataclass(frozen=True)
 class Detection:
-    members: np.ndarray  # The numbers of the person's points
+    members: Tensor  # The numbers of the person's points, on the cloud's device
     points: np.ndarray  # (M, 3)
     centre: np.ndarray  # (3,): of the whole body, hidden parts included, along the cloud's axes
     confidence: float
@@ -55,17 +55,21 @@ def group(points: Tensor, image: RangeImage, outputs: Tensor, mask: Tensor, upri
         return []
     labels = mend(image, outputs[PERSON], votes.pixels, _owners(votes, centres, supports), len(centres))
     sureness = person_means(labels.take(votes.pixels), votes.probabilities, votes.weights, len(centres))
-    confidences = sureness.numpy(force=True) * np.minimum(supports / FULL_SUPPORT_M2, 1) ** 0.5
-    point_owners = image.to_points(labels)
+    members, counts = _by_person(image.to_points(labels), len(centres))
+    fetched = torch.cat([counts, sureness, points.index_select(0, members).flatten()]).numpy(force=True)
+    sizes, confidences, own = np.split(fetched, [len(centres), 2 * len(centres)])
+    confidences = confidences * np.minimum(supports / FULL_SUPPORT_M2, 1) ** 0.5
+    ends = sizes.astype(int).cumsum().tolist()
+    parts = members.tensor_split(ends), np.split(own.reshape(-1, 3), ends)
+    people = map(Detection, *parts, centres @ np.linalg.inv(to_votes).T, confidences.tolist())
+    return [one for one in people if len(one.points)]
+
+
+def _by_person(point_owners: Tensor, people: int) -> tuple[Tensor, Tensor]:
+    """The numbers of the points that are someone's, person by person, and how many each has."""
     members = (point_owners >= 0).nonzero()[:, 0]
-    numbers, owners = torch.stack([members, point_owners.take(members)]).numpy(force=True)
-    own = points.index_select(0, members).numpy(force=True)
-    people = []
-    for number, centre in enumerate(centres @ np.linalg.inv(to_votes).T):
-        rows = np.flatnonzero(owners == number)
-        if len(rows):
-            people.append(Detection(numbers.take(rows), own.take(rows, 0), centre, float(confidences[number])))
-    return people
+    owners, order = point_owners.take(members).sort(stable=True)
+    return members.take(order), (owners == torch.arange(people, device=owners.device)[:, None]).sum(1)
 
 
 def _vote(image: RangeImage, outputs: Tensor, mask: Tensor, to_votes: np.ndarray) -> _Votes:

@@ -102,7 +102,7 @@ class PeopleObjective(Objective):
             best = np.zeros(len(sizes))
             for person in detector.detect(torch.from_numpy(scene.points).to(self.device), np.eye(3)).people:
                 if person.confidence >= VALIDATION_CONFIDENCE:
-                    shared = np.bincount(scene.instances[person.members], minlength=len(sizes))
+                    shared = np.bincount(scene.instances[person.members.numpy(force=True)], minlength=len(sizes))
                     best = np.maximum(best, shared / (sizes + len(person.members) - shared))
                     false += bool(shared.argmax() == 0)
             overlaps += list(best[1:RESIDENT][sizes[1:RESIDENT] >= VALIDATION_POINTS])
