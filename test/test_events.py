@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pst_perception.clouds.wire import SECOND
 from pst_perception.people.person import Person
-from pst_perception.stream.events import EventDetector
+from pst_perception.stream.events import STEADY_PAUSE, EventDetector
 from pst_perception.stream.results import Prediction
 
 PERIOD = SECOND // 10
@@ -17,8 +17,8 @@ SCORES |= {"F": (0.97, 0.03), "l": (0.85, 0.15), "f": (0.75, 0.25)}  # A sure fa
 SOMEONE = Person(1, np.zeros(3), np.ones(3))
 
 
-def detect(run, muted=False, classes="ab"):
-    detector, events = EventDetector(classes, WINDOW / SECOND, muted), []
+def detect(run, classes="ab", **options):
+    detector, events = EventDetector(classes, WINDOW / SECOND, **options), []
     for number, sign in enumerate(run):
         stamp, scores, activity = number * PERIOD, np.array(SCORES[sign]), float(sign != ".")
         label = "idle" if sign == "." else classes[scores.argmax()]
@@ -33,6 +33,7 @@ def detect(run, muted=False, classes="ab"):
         ("..........", ""),
         ("..aaaaaa....", "a"),
         ("..aaa.......", ""),  # A flicker
+        ("..a.a.a.a....", ""),  # Its gaps don't count.
         ("......aa", "a"),  # The track ended, so this may be no flicker.
         ("..aaa.aaa....", "a"),  # Too short for a pause
         ("aaaaaa....aaaaaa....", "aa"),
@@ -56,6 +57,11 @@ def test_an_event_has_its_mean_score_and_the_middles_of_its_first_and_last_windo
 
 def test_the_rest_of_an_interrupted_action_is_no_event():
     assert [event.label for event in detect("aaaaaaaa....bbbbbb....", muted=True)] == ["b"]
+
+
+def test_a_steady_action_goes_on_across_a_short_halt():
+    assert len(detect("a" * 20 + "." * 7 + "a" * 20, pause=STEADY_PAUSE)) == 1
+    assert len(detect("a" * 20 + "." * 12 + "a" * 20, pause=STEADY_PAUSE)) == 2
 
 
 @given(st.lists(st.tuples(st.sampled_from("ab?."), st.integers(1, 20)), max_size=8))

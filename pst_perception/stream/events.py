@@ -15,7 +15,8 @@ from pst_perception.stream.windows import Window, WindowChanges
 
 ACTIVE = 0.5  # The probability of some action from which a window joins an episode
 PAUSE = 0.3 * SECOND  # Without such a window, the episode is over.
-SHORTEST = 0.4 * SECOND  # A shorter episode is a flicker.
+STEADY_PAUSE = 1.0 * SECOND  # Likewise for a steady class, whose event needn't wait for the end
+SHORTEST = 0.4 * SECOND  # An episode that is active for less is a flicker.
 TRAILING_SHARE = 0.6  # Of a window. What trails an announced action is mostly its last part leaving the window.
 STALL = 1.8 * SECOND  # An action may go on across a break this short,
 SAME_PLACE_M = 0.7  # in someone who is found again this near.
@@ -69,7 +70,7 @@ class Events:
         seconds = self.info.window / self.info.rate
         detectors = [EventDetector(classes, seconds, resumes, ignored=steady)]
         if steady:
-            detectors.append(EventDetector(classes, seconds, ignored=set(classes) - set(steady)))
+            detectors.append(EventDetector(classes, seconds, ignored=set(classes) - set(steady), pause=STEADY_PAUSE))
         return detectors
 
 
@@ -80,13 +81,21 @@ class EventDetector:
     """
 
     def __init__(
-        self, classes: Sequence[str], window_seconds: float, muted: bool = False, ignored: Collection[str] = ()
+        self,
+        classes: Sequence[str],
+        window_seconds: float,
+        muted: bool = False,
+        ignored: Collection[str] = (),
+        pause: float = PAUSE,
     ) -> None:
         self.resting_labels = {IDLE, *ignored}
         self.ignored = np.array([name in ignored for name in classes])  # They count as no action.
         self.classes = classes
         self.longest = window_seconds * SECOND
+        self.pause = pause
         self.stretch: list[Prediction] = []
+        self.active_time = 0  # Of the stretch, without its gaps
+        self.last_stamp = 0
         self.last_active = 0
         self.announced: str | None = None
         self.muted = muted  # A part of the first episode is missing, so it isn't judged.
@@ -94,18 +103,21 @@ class EventDetector:
 
     def update(self, prediction: Prediction, threshold: float) -> list[Event]:
         now = prediction.stamp
+        step = now - self.last_stamp
+        self.last_stamp = now
         activity = self._activity(prediction)
         self.at_rest = prediction.label in self.resting_labels
         if self.muted:
             self.muted = activity >= ACTIVE
             return []
         if activity >= ACTIVE:
+            self.active_time = self.active_time + step if self.stretch else 0
             self.stretch.append(prediction)
             self.last_active = now
             if falling := self._sure_fall(threshold):
                 return [self._announce(now, falling, FALL, self._mean_scores(falling).max())]
             return self._judge(now, threshold) if now - self.stretch[0].stamp >= self.longest else []
-        if now - self.last_active < PAUSE:
+        if now - self.last_active < self.pause:
             return []
         events = self._judge(now, threshold)
         self.announced = None
@@ -137,15 +149,14 @@ class EventDetector:
         self.stretch = []
         if not stretch:
             return []
-        first, last = stretch[0], stretch[-1]
         needed = TRAILING_SHARE * self.longest if self.announced else 0 if cut_short else SHORTEST
         scores = self._mean_scores(stretch)
         label = self.classes[int(scores.argmax())]
         least = 1 - FALL_DOUBT * (1 - threshold) if label == FALL else threshold
-        if last.stamp - first.stamp < needed or scores.max() < least or label == self.announced:
+        if self.active_time < needed or scores.max() < least or label == self.announced:
             return []
         event = self._announce(now, stretch, label, scores.max())
-        return [replace(event, end=last.stamp) if cut_short else event]
+        return [replace(event, end=stretch[-1].stamp) if cut_short else event]
 
     def _announce(self, now: int, stretch: Sequence[Prediction], label: str, score: float) -> Event:
         self.announced = label
