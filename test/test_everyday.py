@@ -64,9 +64,10 @@ def test_real_takes_give_their_event_and_sports_and_drawing_give_none(data):
 
 def test_real_walkers_walk_and_face_where_they_go(data):
     steps = room(data, "classroom_crowd")
-    labels = Counter(one.label for one in predictions(steps) if np.linalg.norm(one.person.velocity) > 0.4)
-    assert labels["walk"] > 0.7 * labels.total()
-    assert set(events(steps) + events(room(data, "corridor"))) <= {"walk", "pick_up"}
+    for own in (steps, room(data, "corridor")):
+        labels = Counter(one.label for one in predictions(own) if np.linalg.norm(one.person.velocity) > 0.4)
+        assert labels["walk"] > 0.7 * labels.total()
+        assert set(events(own)) <= {"walk", "pick_up"}
     walkers = [one for one in with_joints(steps) if np.linalg.norm(one.velocity) > 0.4 and one.facing.any()]
     cosines = [one.facing @ one.velocity / np.linalg.norm(one.velocity) for one in walkers]
     assert len(cosines) > 300
@@ -124,14 +125,29 @@ def test_takes_in_rooms_without_a_refit_are_refused():
         load_recipe("everyday", refit_epochs=0)
 
 
-@pytest.mark.parametrize(("speed", "crouch", "walks"), [(1.0, 0, True), (0, 0, False), (1.0, 0.6, False)])
-def test_unnamed_motion_is_taught_as_walking_if_it_travels_upright(tmp_path, speed, crouch, walks):
+def one_take(folder, label, speed, crouch=0):
+    """A store with four seconds of a body that glides along x."""
     times = np.arange(60)[:, None, None] / 15
     frames = np.tile(UPRIGHT, (60, 44, 1)) * (1 - crouch * np.sin(3 * times) ** 2 * [0, 0, 1])
     frames[:, -1, 0] += 0.3 * np.sin(9 * times[:, 0, 0])  # A foot swings, so that no window is still.
-    facts = {"label": "unknown", "steady": True, "motion": (0, 59), "kind": "alone", "held_out": False}
+    facts = {"label": label, "steady": True, "motion": (0, 59), "kind": "alone", "held_out": False}
     take = facts, frames + speed * times * [1, 0, 0]
-    store = FrameStore(tmp_path, "take", lambda: [take], torch.device("cpu"))
+    return FrameStore(folder, "take", lambda: [take], torch.device("cpu"))
+
+
+def test_a_hurried_walker_goes_back_at_the_end_of_the_take(tmp_path):
+    info = model("everyday").info
+    torch.manual_seed(0)
+    windows = MotionSampler(one_take(tmp_path, "walk", 1.0), info, info.outputs).draw(64, Augmentation())[0]
+    steps = windows[:, ::2, :, 0].mean(2).diff()
+    turns = steps.amin(1) < -0.3
+    assert turns.any()
+    assert (steps[turns].abs().sum(1) > 3).all()
+
+
+@pytest.mark.parametrize(("speed", "crouch", "walks"), [(1.0, 0, True), (0, 0, False), (1.0, 0.6, False)])
+def test_unnamed_motion_is_taught_as_walking_if_it_travels_upright(tmp_path, speed, crouch, walks):
+    store = one_take(tmp_path, "unknown", speed, crouch)
     info = model("everyday").info
     torch.manual_seed(0)
     targets = MotionSampler(store, info, info.outputs).draw(8, Augmentation())[1]

@@ -7,7 +7,6 @@ import numpy as np
 
 from pst_perception.datasets.motion import Clip
 from pst_perception.errors import PstError
-from pst_perception.people.skeleton import PELVIS
 from pst_perception.sim.postures import facing_x
 
 # Patterns of the clips' labels, and how often each kind is drawn. A clip is of the first kind that it matches.
@@ -51,6 +50,6 @@ def is_still(joints: np.ndarray) -> bool:
     return bool(np.linalg.norm(joints - joints.mean(0), axis=2).max() < STILL_M)
 
 
-def stays(joints: np.ndarray) -> bool:
-    """Whether the person keeps to one spot."""
-    return bool(np.ptp(joints[:, PELVIS, :2], axis=0).max() < 0.8)
+def stays(path: np.ndarray) -> bool:
+    """Whether someone whose centre takes that `path` (T, 3) keeps to one spot."""
+    return bool(np.ptp(path[:, :2], axis=0).max() < 0.8)

@@ -29,7 +29,8 @@ from pst_perception.training.run import Run, Trained, TrainingData
 from pst_perception.training.store import FrameStore, Item, fingerprint
 from pst_perception.training.trainer import Batch, Objective
 
-ROOM_SHARE = 0.2  # Of the refit's windows
+ROOM_SHARE = 0.25  # Of the refit's windows
+REFIT_SHARE = 1 / 8  # Of the learning rate. With more, the embedding parts taught gestures less well.
 COSINE_SCALE = 16.0
 VALIDATE_EVERY = 6  # Of the held-out takes without a room, while training goes on
 
@@ -113,7 +114,11 @@ def train(recipe: MotionRecipe, data: TrainingData, run: Run) -> Trained:
     if recipe.refit_epochs:
         in_rooms = _film_in_rooms(recipe, repertoire, scenery, run) if recipe.films_in_rooms else None
         objective, record["refit_epochs"] = run.refit(
-            objective, lambda: MotionObjective(recipe, info, alone, in_rooms), recipe, recipe.refit_epochs
+            objective,
+            lambda: MotionObjective(recipe, info, alone, in_rooms),
+            recipe,
+            recipe.refit_epochs,
+            rate_share=REFIT_SHARE,
         )
     validation = objective.validate() if objective.rooms else {}
     figures = score_events(objective.model, alone, _held_out(alone))

@@ -10,6 +10,7 @@ from pst_perception.clouds.wire import SECOND
 from pst_perception.evaluation.tables import Figures
 from pst_perception.people.person import Person
 from pst_perception.people.skeleton import JOINTS
+from pst_perception.sim.everyday import stays
 from pst_perception.stream.classifier import Classifier
 from pst_perception.stream.embedder import open_embedder
 from pst_perception.stream.events import FALL, Events
@@ -27,7 +28,7 @@ FALL_DELAY_S = 2.0  # From its start
 def score_events(model: ActionModel, store: FrameStore, takes: Sequence[Figures]) -> Figures:
     """A take's first event of its own class is right, and all others are false.
 
-    A steady class, such as walking, is only scored on its own takes and on those that stay in place.
+    A steady class, such as walking, is only scored on its own takes and on those of other named motion in one place.
     """
     info = model.info
     performed, right, false = Counter[str](), Counter[str](), Counter[str]()
@@ -37,11 +38,13 @@ def score_events(model: ActionModel, store: FrameStore, takes: Sequence[Figures]
     for take in takes:
         rest = 0 if take["steady"] else REST_FRAMES
         rows = take["offset"] + torch.arange(-rest, take["length"] + rest).clamp(0, take["length"] - 1)
-        events = runner.events(store.take(rows)[:, : -len(JOINTS)].cpu().numpy())
+        frames = store.take(rows)[:, : -len(JOINTS)].cpu().numpy()
+        events = runner.events(frames)
         hit = next((event for event in events if event.label == take["label"]), None)
         performed[take["label"]] += 1
         right[take["label"]] += hit is not None
-        may_walk = take["label"] in (UNKNOWN, FALL)
+        travels = take["label"] not in info.steady and not stays(frames.mean(1))
+        may_walk = travels or take["label"] in (UNKNOWN, FALL)
         false.update(one.label for one in events if one is not hit and not (may_walk and one.label in info.steady))
         if take["label"] != FALL:
             other_seconds += take["length"] / info.rate

@@ -25,7 +25,7 @@ SLOW_CAMERA_CHANCE, SLOWEST = 0.15, 5  # For steady motion. A frame comes in pla
 DESK_CHANCE = 0.12  # That the legs are hidden,
 DESK_M = -0.7, 0.0  # up to a height over the body's centre,
 OVER_DESK_M = 0.5  # but for so much of the body
-HURRY_CHANCE, MOST_HURRY = 0.45, 2.8  # That steady motion of a class is faster still, by up to so much
+HURRY_CHANCE, MOST_HURRY = 0.45, 3.6  # That steady motion of a class is faster still, by up to so much
 WALK = "walk"  # Other motion is this too, if the body travels upright:
 WALK_M, WALK_BOB_M, UPRIGHT_M = 0.2, 0.25, 0.45  # so far in each half of a window, its top so steady and so far up.
 PASSING_CHANCES = 0.4, 0.08  # That someone passes in front during steady motion, and during other
@@ -56,9 +56,9 @@ class MotionSampler:
         offset, end, first, last, label, steady = self.table[picks].T[..., None, None]  # Each (B, 1, 1)
         steady = steady.bool()
         tempo = (math.log(limits.tempo) * uniform(end, -1, 1)).exp()
-        hurries = (label < len(self.info.classes)) & chance(end, HURRY_CHANCE)
-        pace = torch.where(hurries, 1 + (MOST_HURRY - 1) * uniform(end, 0, 1).square(), tempo.sqrt())
-        tempo = torch.where(steady, pace.minimum(end / (self.info.window - 1)), tempo)
+        tempo = torch.where(steady, tempo.sqrt().minimum(end / (self.info.window - 1)), tempo)
+        hurries = steady & (label < len(self.info.classes)) & chance(end, HURRY_CHANCE)
+        tempo = torch.where(hurries, 1 + (MOST_HURRY - 1) * uniform(end, 0, 1).square(), tempo)
         reach = tempo * (self.info.window - 1)  # Of the window, in the take's frames
 
         start = first - reach + (last - first + reach) * (uniform(end, 0, 0.5) + uniform(end, 0, 0.5))
@@ -69,7 +69,8 @@ class MotionSampler:
         hold = torch.where(chance(end, limits.mishaps), uniform(end, 1, 2), 1)
         hold = torch.where(steady & chance(end, SLOW_CAMERA_CHANCE), uniform(end, 1, SLOWEST), hold)
         filmed_steps = torch.where(hold > 1, (steps / hold).round() * hold, steps)
-        frames = self._filled(*(offset + _rows(start + one * tempo, end) for one in (filmed_steps, steps)))
+        span = torch.where(hurries, end, 1).float()  # Who hurries to the end of their take goes back along it.
+        frames = self._filled(*(offset + _rows(start + one * tempo, end, span) for one in (filmed_steps, steps)))
 
         seen = torch.where(steady, 1, share_seen(start, reach, first, last))
         target = self._target(label, seen, still | (steady & _is_still(frames[:, :, -len(JOINTS) :])))
@@ -118,9 +119,8 @@ class MotionSampler:
         return augment.bend(windows, limits.bend), joints
 
 
-def _rows(times: Tensor, end: Tensor) -> Tensor:
-    """Past its ends, a take rocks to and fro over its outermost frames."""
-    span = torch.ones_like(times)
+def _rows(times: Tensor, end: Tensor, span: Tensor) -> Tensor:
+    """Past its ends, a take rocks to and fro over its outermost `span` frames."""
     times = torch.where(times < 0, rock(times, span), times)
     return torch.where(times > end, end - rock(times - end, span), times).clamp(min=0).round().long()
 

@@ -15,6 +15,7 @@ from pst_perception.datasets import motion, nyu
 from pst_perception.datasets.common import Video
 from pst_perception.people.detector import Detector
 from pst_perception.people.finder import PeopleFinder
+from pst_perception.people.skeleton import PELVIS
 from pst_perception.sim.body import Body, place
 from pst_perception.sim.camera import Canvas
 from pst_perception.sim.cut_outs import standing
@@ -85,7 +86,8 @@ class Studio:
             slots = np.unique(np.arange(0, len(joints) - 1, rng.uniform(1.5, 2)).round().astype(int))
         for _ in range(TRIES):
             room, spot = self._set(spheres[len(spheres) // 2, ::8], rng.uniform(0.3, 0.9), rng)
-            facing_camera = stays(joints) and rng.random() < 0.5  # As who gestures does, so that this tells nothing
+            # As who gestures does, so that this tells nothing
+            facing_camera = stays(joints[:, PELVIS]) and rng.random() < 0.5
             heading = bearing(spot) + np.pi + rng.normal(0, 0.3) if facing_camera else rng.uniform(0, 2 * np.pi)
             people = [list(place(spheres, spot, heading))]
             if rng.random() < PASSER_BY_CHANCE:

@@ -113,9 +113,15 @@ class Run:
         return distributed.get_rank() if distributed.is_initialized() else 0
 
     def refit(
-        self, fitted: Objective, make_objective: Callable[[], T], recipe: Recipe, epochs: int, stage: str = "refit"
+        self,
+        fitted: Objective,
+        make_objective: Callable[[], T],
+        recipe: Recipe,
+        epochs: int,
+        stage: str = "refit",
+        rate_share: float = 0.5,
     ) -> tuple[T, History]:
-        """Train on from a fitted task's weights, through the whole schedule again at half the rate."""
+        """Train on from a fitted task's weights, through the whole schedule again at a share of the rate."""
 
         def continued() -> T:
             objective = make_objective()
@@ -123,7 +129,7 @@ class Run:
             return objective
 
         warm_up = recipe.warm_up_epochs * epochs / recipe.epochs
-        changes = {"epochs": epochs, "warm_up_epochs": warm_up, "learning_rate": recipe.learning_rate / 2}
+        changes = {"epochs": epochs, "warm_up_epochs": warm_up, "learning_rate": recipe.learning_rate * rate_share}
         return self.fit(continued, recipe.model_copy(update=changes), stage)
 
     def fit(self, make_objective: Callable[[], T], recipe: Recipe, stage: str) -> tuple[T, History]:

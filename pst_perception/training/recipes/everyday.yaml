@@ -19,18 +19,18 @@ model:
     dropout: 0.15
 classes: [walk, sit_down, stand_up, fall, pick_up, wave, raise_hand, beckon, stop, point, clap]
 augmentation:
-  {mirror: true, stretch: 0.12, size: 0.1, yaw: 15, pitch: 10, roll: 5, tempo: 1.4, warp: 0.25, bend: 0.03,
+  {mirror: true, stretch: 0.12, size: 0.1, yaw: 15, pitch: 14, roll: 6, tempo: 1.4, warp: 0.25, bend: 0.03,
    noise: 0.02, drift: 0.15, mishaps: 0.06}
 takes_a_class: 320
 made_up_takes: 210
 invented_gestures: 400
-room_takes: 50
-validation_room_takes: 20
+room_takes: 160
+validation_room_takes: 60
 optimizer: muon
 epochs: 50
-refit_epochs: 16
+refit_epochs: 8
 epoch_steps: 500
 batch: 32
-learning_rate: 0.004
+learning_rate: 0.008
 weight_decay: 0.05
 label_smoothing: 0.05
