@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from pst_perception.clouds.rotations import about_z
 from pst_perception.datasets import nyu
@@ -112,8 +111,8 @@ class Scenes:
                 foot = np.append(thing.xyz[:, :2].mean(0), thing.xyz[:, 2].min() - 0.05)
                 misfit = np.abs(np.hypot(*spots[:, :2].T) - np.hypot(*foot[:2]) * rng.uniform(0.8, 1.5))
                 spot = spots[misfit.argmin()]
-                turn = Rotation.from_euler("z", np.arctan2(spot[1], spot[0]) - np.arctan2(foot[1], foot[0]))
-                xyz = turn.apply((thing.xyz - foot) * rng.uniform(0.9, 1.1, 3)) + spot
+                turn = about_z(np.arctan2(spot[1], spot[0]) - np.arctan2(foot[1], foot[0]))
+                xyz = (thing.xyz - foot) * rng.uniform(0.9, 1.1, 3) @ turn.T + spot
                 pasted.append(thing._replace(xyz=xyz.astype(np.float32)))
         return scene._replace(scan=scene.scan.joined(*pasted))
 
@@ -154,7 +153,7 @@ class Scenes:
         spot = spots[0]
         for shape, name in shapes:
             if name == "person" and rng.random() < COMPANION_CHANCE:
-                spot = spot + Rotation.from_euler("z", rng.uniform(0, 7)).apply([rng.uniform(*COMPANION_M), 0, 0])
+                spot = spot + about_z(rng.uniform(0, 7)) @ [rng.uniform(*COMPANION_M), 0, 0]
             else:
                 spot = spots[rng.integers(len(spots))]
             hits = beams.cast(stood(shape, spot, rng.uniform(0, 2 * np.pi)), self.labels.get(name, STORED_NO_LABEL))
