@@ -34,6 +34,8 @@ def detect(run, classes="ab", **options):
         ("..aaaaaa....", "a"),
         ("..aaa.......", ""),  # A flicker
         ("..a.a.a.a....", ""),  # Its gaps don't count.
+        ("aaa.......", "a"),  # It began before the first window was full.
+        ("aa........", ""),
         ("......aa", "a"),  # The track ended, so this may be no flicker.
         ("..aaa.aaa....", "a"),  # Too short for a pause
         ("aaaaaa....aaaaaa....", "aa"),

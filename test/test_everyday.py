@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+from pst_perception.clouds.sampling import sample_points
 from pst_perception.datasets.rooms import find_rooms
 from pst_perception.errors import PstError
 from pst_perception.io import replay
@@ -15,6 +16,7 @@ from pst_perception.sim.body import Body, place
 from pst_perception.sim.falls import fall
 from pst_perception.stream.tasks import open_stream
 from pst_perception.tasks.training import train
+from pst_perception.training.motion_scores import score_events
 from pst_perception.training.motion_windows import MotionSampler
 from pst_perception.training.recipe import Augmentation, load_recipe
 from pst_perception.training.store import FrameStore
@@ -60,6 +62,12 @@ def test_real_takes_give_their_event_and_sports_and_drawing_give_none(data):
         np.mean([events(take) == [name] for action, name in UTD_CLASSES.items() for take in utd(data, action)]) >= 0.9
     )
     assert np.mean([not events(take) for action in UTD_SPORTS_AND_DRAWING for take in utd(data, action)]) >= 0.8
+
+
+def test_who_acts_as_soon_as_they_are_seen_and_then_stays_gives_their_event(data):
+    takes = [(name, frames) for action, name in UTD_CLASSES.items() for frames in utd_takes(data, action)]
+    right = [events(run(stamped(frames + frames[-1:] * 12))) == [name] for name, frames in takes]
+    assert np.mean(right) >= 0.9
 
 
 def test_real_walkers_walk_and_face_where_they_go(data):
@@ -152,6 +160,19 @@ def test_unnamed_motion_is_taught_as_walking_if_it_travels_upright(tmp_path, spe
     torch.manual_seed(0)
     targets = MotionSampler(store, info, info.outputs).draw(8, Augmentation())[1]
     assert {info.outputs[label] for label in targets.argmax(1)} == {"walk" if walks else "unknown"}
+
+
+@pytest.mark.parametrize(("label", "way_m", "f1"), [("bow", 0.7, 2 / 3), ("bow", 0.9, 1), ("unknown", 0.7, 1)])
+def test_walking_is_a_false_event_only_in_named_motion_that_keeps_to_one_spot(data, tmp_path, label, way_m, f1):
+    people = [person for step in room(data, "classroom_crowd") for person in step.people]
+    walker = max(people, key=lambda one: np.linalg.norm(one.velocity)).track
+    own = [one.points for one in people if one.track == walker][:30]
+    frames = np.array([sample_points(points, 512 + len(skeleton.JOINTS), seed) for seed, points in enumerate(own)])
+    path = frames.mean(1, keepdims=True)
+    frames += path * (way_m / np.ptp(path[..., :2], axis=0).max() - 1)
+    takes = [({"label": name, "steady": True}, frames) for name in ("walk", label)]
+    store = FrameStore(tmp_path, "takes", lambda: takes, torch.device("cpu"))
+    assert score_events(model("everyday"), store, store.items)["walk_f1"] == pytest.approx(f1)
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ ACTIVE = 0.5  # The probability of some action from which a window joins an epis
 PAUSE = 0.3 * SECOND  # Without such a window, the episode is over.
 STEADY_PAUSE = 1.0 * SECOND  # Likewise for a steady class, whose event needn't wait for the end
 SHORTEST = 0.4 * SECOND  # An episode that is active for less is a flicker.
+UNSEEN = SHORTEST / 2  # One that is under way in a person's first window counts as so much longer.
 TRAILING_SHARE = 0.6  # Of a window. What trails an announced action is mostly its last part leaving the window.
 STALL = 1.8 * SECOND  # An action may go on across a break this short,
 SAME_PLACE_M = 0.7  # in someone who is found again this near.
@@ -94,8 +95,8 @@ class EventDetector:
         self.longest = window_seconds * SECOND
         self.pause = pause
         self.stretch: list[Prediction] = []
-        self.active_time = 0  # Of the stretch, without its gaps
-        self.last_stamp = 0
+        self.active_time = 0.0  # Of the stretch, without its gaps
+        self.last_stamp: int | None = None
         self.last_active = 0
         self.announced: str | None = None
         self.muted = muted  # A part of the first episode is missing, so it isn't judged.
@@ -103,7 +104,7 @@ class EventDetector:
 
     def update(self, prediction: Prediction, threshold: float) -> list[Event]:
         now = prediction.stamp
-        step = now - self.last_stamp
+        before = self.last_stamp
         self.last_stamp = now
         activity = self._activity(prediction)
         self.at_rest = prediction.label in self.resting_labels
@@ -111,7 +112,10 @@ class EventDetector:
             self.muted = activity >= ACTIVE
             return []
         if activity >= ACTIVE:
-            self.active_time = self.active_time + step if self.stretch else 0
+            if before is None:
+                self.active_time = UNSEEN
+            else:
+                self.active_time = self.active_time + now - before if self.stretch else 0
             self.stretch.append(prediction)
             self.last_active = now
             if falling := self._sure_fall(threshold):
