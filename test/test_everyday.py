@@ -89,9 +89,13 @@ def test_real_postures(data):
     assert np.mean([one.posture == ("sitting" if one.center[0] < 0.15 else "standing") for one in pair]) >= 0.95
 
 
-@pytest.mark.parametrize("name", ["wave", "raise_hand", "beckon", "stop", "point"])
+@pytest.mark.parametrize("name", ["wave", "raise_hand", "beckon", "stop", "point", "clap"])
 def test_a_simulated_signal_gives_its_event(name):
     assert events(run(in_room(place(signalling(name), ROOM.spot, np.pi)))) == [name]
+
+
+def test_hands_that_rest_before_the_body_are_no_clap():
+    assert not events(run(in_room(place(signalling("hold"), ROOM.spot, np.pi))))
 
 
 def test_the_ray_of_a_point_lies_along_the_arm():

@@ -33,7 +33,6 @@ HELD_OUT = slice(3, None, 7)  # Of each file's performers, and of the made-up pe
 LONGEST_SECONDS = 4.5  # Of a steady performance, and of the others twice this
 REST_FRAMES = 6  # That are kept before and after an action
 SEATED_CHANCE = 0.25  # That someone who moves only their arms sits
-FRONTAL = {*SIGNALS, "clap"}  # From behind they can't be seen.
 CAMERA_WIDTH = 128
 VIEW_M = 3.3  # Across, at the performer
 DISTANCES_M = 1.6, 5.0
@@ -178,7 +177,7 @@ def _body(performance: Performance, rng: np.random.Generator) -> Body:
 
 def _turn(performance: Performance, rng: np.random.Generator) -> float:
     """The angle by which the performer looks past the camera."""
-    is_frontal = performance.label in FRONTAL or performance.label.startswith(invented.PREFIX)
+    is_frontal = performance.label in SIGNALS or performance.label.startswith(invented.PREFIX)  # Hidden from behind
     if is_frontal or (not performance.is_steady and rng.random() < 0.55):
         return float(rng.normal(0, 0.6))
     return rng.uniform(-np.pi, np.pi)

@@ -10,8 +10,8 @@ model:
     centroid_offsets: true
     output_norm: true
     layers:
-      - {variant: nearest, mid: 64, out: 128, radius: 0.25, frames: 3, spatial_stride: 8}
-      - {mid: 128, out: 128, radius: 0.6, spatial_stride: 8, neighbours: 16}
+      - {variant: nearest, mid: 64, out: 128, radius: 0.25, frames: 3, spatial_stride: 4}
+      - {mid: 128, out: 128, radius: 0.6, spatial_stride: 8, neighbours: 24}
     point_pool: both
     pooled_layers: 2
     time_layers: [256, 256]
