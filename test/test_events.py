@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pst_perception.clouds.wire import SECOND
 from pst_perception.people.person import Person
-from pst_perception.stream.events import STEADY_PAUSE, EventDetector
+from pst_perception.stream.events import STEADY_PAUSE, STEADY_SHORTEST, EventDetector
 from pst_perception.stream.results import Prediction
 
 PERIOD = SECOND // 10
@@ -62,8 +62,13 @@ def test_the_rest_of_an_interrupted_action_is_no_event():
 
 
 def test_a_steady_action_goes_on_across_a_short_halt():
-    assert len(detect("a" * 20 + "." * 7 + "a" * 20, pause=STEADY_PAUSE)) == 1
-    assert len(detect("a" * 20 + "." * 12 + "a" * 20, pause=STEADY_PAUSE)) == 2
+    assert len(detect("a" * 20 + "." * 13 + "a" * 20, pause=STEADY_PAUSE)) == 1
+    assert len(detect("a" * 20 + "." * 17 + "a" * 20, pause=STEADY_PAUSE)) == 2
+
+
+def test_a_step_or_two_is_no_steady_action():
+    assert not detect(".." + "a" * 8 + "....", shortest=STEADY_SHORTEST)
+    assert len(detect(".." + "a" * 12 + "....", shortest=STEADY_SHORTEST)) == 1
 
 
 @given(st.lists(st.tuples(st.sampled_from("ab?."), st.integers(1, 20)), max_size=8))

@@ -15,8 +15,9 @@ from pst_perception.stream.windows import Window, WindowChanges
 
 ACTIVE = 0.5  # The probability of some action from which a window joins an episode
 PAUSE = 0.3 * SECOND  # Without such a window, the episode is over.
-STEADY_PAUSE = 1.0 * SECOND  # Likewise for a steady class, whose event needn't wait for the end
+STEADY_PAUSE = 1.5 * SECOND  # Likewise for a steady class, whose event needn't wait for the end
 SHORTEST = 0.4 * SECOND  # An episode that is active for less is a flicker.
+STEADY_SHORTEST = 1.0 * SECOND  # Likewise for a steady class: a step or two is no walk.
 UNSEEN = SHORTEST / 2  # One that is under way in a person's first window counts as so much longer.
 TRAILING_SHARE = 0.6  # Of a window. What trails an announced action is mostly its last part leaving the window.
 STALL = 1.8 * SECOND  # An action may go on across a break this short,
@@ -71,7 +72,9 @@ class Events:
         seconds = self.info.window / self.info.rate
         detectors = [EventDetector(classes, seconds, resumes, ignored=steady)]
         if steady:
-            detectors.append(EventDetector(classes, seconds, ignored=set(classes) - set(steady), pause=STEADY_PAUSE))
+            rest = set(classes) - set(steady)
+            walking = EventDetector(classes, seconds, ignored=rest, pause=STEADY_PAUSE, shortest=STEADY_SHORTEST)
+            detectors.append(walking)
         return detectors
 
 
@@ -88,12 +91,14 @@ class EventDetector:
         muted: bool = False,
         ignored: Collection[str] = (),
         pause: float = PAUSE,
+        shortest: float = SHORTEST,
     ) -> None:
         self.resting_labels = {IDLE, *ignored}
         self.ignored = np.array([name in ignored for name in classes])  # They count as no action.
         self.classes = classes
         self.longest = window_seconds * SECOND
         self.pause = pause
+        self.shortest = shortest
         self.stretch: list[Prediction] = []
         self.active_time = 0.0  # Of the stretch, without its gaps
         self.last_stamp: int | None = None
@@ -153,7 +158,7 @@ class EventDetector:
         self.stretch = []
         if not stretch:
             return []
-        needed = TRAILING_SHARE * self.longest if self.announced else 0 if cut_short else SHORTEST
+        needed = TRAILING_SHARE * self.longest if self.announced else 0 if cut_short else self.shortest
         scores = self._mean_scores(stretch)
         label = self.classes[int(scores.argmax())]
         least = 1 - FALL_DOUBT * (1 - threshold) if label == FALL else threshold
