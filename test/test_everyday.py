@@ -8,17 +8,22 @@ import pytest
 import torch
 
 from pst_perception.clouds.sampling import sample_points
+from pst_perception.datasets import nyu
+from pst_perception.datasets.common import Video
 from pst_perception.datasets.rooms import find_rooms
 from pst_perception.errors import PstError
 from pst_perception.io import replay
 from pst_perception.people import skeleton
 from pst_perception.sim.body import Body, place
 from pst_perception.sim.falls import fall
+from pst_perception.sim.stage import Stages
+from pst_perception.stream.action import open_detector
 from pst_perception.stream.tasks import open_stream
 from pst_perception.tasks.training import train
 from pst_perception.training.motion_scores import score_events
 from pst_perception.training.motion_windows import MotionSampler
 from pst_perception.training.recipe import Augmentation, load_recipe
+from pst_perception.training.room_takes import Studio, lifted_hand
 from pst_perception.training.store import FrameStore
 
 from helpers import (
@@ -68,6 +73,23 @@ def test_who_acts_as_soon_as_they_are_seen_and_then_stays_gives_their_event(data
     takes = [(name, frames) for action, name in UTD_CLASSES.items() for frames in utd_takes(data, action)]
     right = [events(run(stamped(frames + frames[-1:] * 12))) == [name] for name, frames in takes]
     assert np.mean(right) >= 0.9
+
+
+@pytest.mark.slow
+def test_real_takes_give_their_event_in_simulated_rooms(data, tmp_path):
+    def filmed():
+        stages = Stages(nyu.read_views(data / "nyu_rooms"))
+        studio = Studio(stages, open_detector("people", torch.device("cpu")), model("everyday").info)
+        rng = np.random.default_rng(0)
+        for action, name in UTD_CLASSES.items():
+            for frames in utd_takes(data, action):
+                video = Video(data, name, 0, lambda _, frames=frames: frames)
+                for facts, points in filter(None, [studio.video(video, rng) for _ in range(3)]):
+                    yield facts | {"steady": False}, points
+
+    store = FrameStore(tmp_path, "takes", filmed, torch.device("cpu"))
+    assert len(store.items) >= 55
+    assert score_events(model("everyday"), store, store.items)["mean_event_f1"] >= 0.85
 
 
 def test_real_walkers_walk_and_face_where_they_go(data):
@@ -130,6 +152,15 @@ def test_training_on_motion_learns(tmp_path):
     assert record["epochs"][1]["loss"] < record["epochs"][0]["loss"]
     assert trained.info.steady == ("walk",)
     assert "beckon" in trained.info.others
+
+
+@pytest.mark.parametrize("name", ["wave", "raise_hand", "beckon", "stop", "point"])
+def test_what_must_be_in_view_of_a_signal_is_its_lifted_hand(name):
+    spheres = signalling(name)
+    wrist = Body().joints(spheres)[:, skeleton.WRISTS[0]]
+    hand = lifted_hand(spheres)[:, :3]
+    assert np.linalg.norm(hand[:, None] - wrist, axis=2).min(1).max() < 0.25
+    assert hand[:, 2].min() > wrist[0, 2] + 0.15
 
 
 def test_takes_in_rooms_without_a_refit_are_refused():

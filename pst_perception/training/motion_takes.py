@@ -133,7 +133,8 @@ def takes_in_rooms(repertoire: Repertoire, studio: Studio, recipe: MotionRecipe)
         others = [one for one in performances if one.label not in recipe.classes]
         for group in filter(None, [*groups, *[others] * 4] * count):
             varied = repertoire.vary(group[rng.integers(len(group))], validates, rng)
-            frames = studio.performance(_body(varied, rng).spheres(varied.joints), _turn(varied, rng), rng)
+            spheres = _body(varied, rng).spheres(varied.joints)
+            frames = studio.performance(spheres, _turn(varied, rng), varied.label in SIGNALS, rng)
             yield _performed(varied, frames, None, points, "room", validates)
 
 

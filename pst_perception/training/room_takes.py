@@ -58,6 +58,12 @@ def film_in_rooms(scenery: Scenery, videos: Sequence[Video], recipe: ActionRecip
             yield take
 
 
+def lifted_hand(spheres: np.ndarray) -> np.ndarray:
+    """Of a body's spheres (T, S, 4), the one that rises most, in the frames in which it is over half way up."""
+    hand = spheres[:, np.ptp(spheres[..., 2], axis=0).argmax()]
+    return hand[hand[:, 2] >= (hand[:, 2].min() + hand[:, 2].max()) / 2]
+
+
 class Studio:
     def __init__(self, stages: Stages, detector: Detector, spec: ActionSpec) -> None:
         self.stages = stages
@@ -70,7 +76,7 @@ class Studio:
         frames = standing(video.frames(), mirror=False)
         outline = np.concatenate([frame[:: len(frame) // 8] for frame in frames])
         for _ in range(TRIES):
-            room, spot = self._set(outline, 0.92, rng)
+            room, spot = self._set([outline], 0.92, rng)
             performer = [place(frame, spot, bearing(spot)) for frame in frames]
             seen = self._film(room, [performer], range(len(frames)), rng)
             if len(seen) >= len(frames) - 2:
@@ -85,7 +91,7 @@ class Studio:
         if rng.random() < SLOW_CAMERA_CHANCE:
             slots = np.unique(np.arange(0, len(joints) - 1, rng.uniform(1.5, 2)).round().astype(int))
         for _ in range(TRIES):
-            room, spot = self._set(spheres[len(spheres) // 2, ::8], rng.uniform(0.3, 0.9), rng)
+            room, spot = self._set([spheres[len(spheres) // 2, ::8]], rng.uniform(0.3, 0.9), rng)
             # As who gestures does, so that this tells nothing
             facing_camera = stays(joints[:, PELVIS]) and rng.random() < 0.5
             heading = bearing(spot) + np.pi + rng.normal(0, 0.3) if facing_camera else rng.uniform(0, 2 * np.pi)
@@ -101,19 +107,26 @@ class Studio:
                 return facts | {"everyday": True}, frames
         return None
 
-    def performance(self, spheres: np.ndarray, turn: float, rng: np.random.Generator) -> list[np.ndarray]:
-        """The frames in which a body (T, S, 4) is followed, mostly in view, that looks past the camera by `turn`."""
-        outline = place(spheres[::4, ::12].reshape(-1, 4), np.zeros(2), np.pi + turn)
-        room, spot = self._set(outline, rng.uniform(0.75, 0.95), rng)
+    def performance(
+        self, spheres: np.ndarray, turn: float, is_signal: bool, rng: np.random.Generator
+    ) -> list[np.ndarray]:
+        """The frames in which a body (T, S, 4) is followed, mostly in view, that looks past the camera by `turn`.
+
+        The hand that gives a signal must be in view too, or the take would show nothing of its label.
+        """
+        parts = [spheres[::4, ::12].reshape(-1, 4)]
+        if is_signal:
+            parts.append(lifted_hand(spheres))
+        room, spot = self._set([place(part, np.zeros(2), np.pi + turn) for part in parts], rng.uniform(0.75, 0.95), rng)
         return self._film(room, [list(place(spheres, spot, bearing(spot) + np.pi + turn))], range(len(spheres)), rng)
 
-    def _set(self, outline: np.ndarray, visible: float, rng: np.random.Generator) -> tuple[Canvas, np.ndarray]:
-        """A room, and a spot in it at which that share of the spheres `outline` can be seen."""
+    def _set(self, parts: list[np.ndarray], visible: float, rng: np.random.Generator) -> tuple[Canvas, np.ndarray]:
+        """A room, and a spot in it at which that share of each part's spheres can be seen."""
         while True:
             room, _ = self.stages.draw(rng, CAMERA_WIDTH)
             for _ in range(TRIES):
                 spot = free_spot(room, rng, 1.2, 5.0)
-                if room.visible_share(place(outline, spot, bearing(spot))[:, :3]) >= visible:
+                if all(room.visible_share(place(part, spot, bearing(spot))[:, :3]) >= visible for part in parts):
                     return room, spot
             visible *= 0.998
 
