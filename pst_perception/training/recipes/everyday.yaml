@@ -25,7 +25,7 @@ takes_a_class: 320
 made_up_takes: 210
 invented_gestures: 400
 room_takes: 160
-validation_room_takes: 60
+validation_room_takes: 180
 optimizer: muon
 epochs: 50
 refit_epochs: 8
