@@ -71,6 +71,10 @@ def test_a_step_or_two_is_no_steady_action():
     assert len(detect(".." + "a" * 12 + "....", shortest=STEADY_SHORTEST)) == 1
 
 
+def test_a_window_that_is_shorter_than_the_shortest_episode_still_gives_events():
+    assert len(detect(".." + "a" * 40 + "....", shortest=2 * WINDOW)) == 1
+
+
 @given(st.lists(st.tuples(st.sampled_from("ab?."), st.integers(1, 20)), max_size=8))
 def test_events_are_in_order_and_were_seen(stretches):
     run = "".join(sign * length for sign, length in stretches)

@@ -72,8 +72,8 @@ class Events:
         seconds = self.info.window / self.info.rate
         detectors = [EventDetector(classes, seconds, resumes, ignored=steady)]
         if steady:
-            rest = set(classes) - set(steady)
-            walking = EventDetector(classes, seconds, ignored=rest, pause=STEADY_PAUSE, shortest=STEADY_SHORTEST)
+            others = set(classes) - set(steady)
+            walking = EventDetector(classes, seconds, ignored=others, pause=STEADY_PAUSE, shortest=STEADY_SHORTEST)
             detectors.append(walking)
         return detectors
 
@@ -98,7 +98,7 @@ class EventDetector:
         self.classes = classes
         self.longest = window_seconds * SECOND
         self.pause = pause
-        self.shortest = shortest
+        self.shortest = min(shortest, self.longest)
         self.stretch: list[Prediction] = []
         self.active_time = 0.0  # Of the stretch, without its gaps
         self.last_stamp: int | None = None
