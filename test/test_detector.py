@@ -165,6 +165,15 @@ def test_ids_follow_people_through_a_crossing_in_which_one_is_hidden(seed):
     assert sorted(owners.values()) == [0, 1]
 
 
+def test_who_is_briefly_seen_in_two_parts_keeps_their_id():
+    tracker = Tracker(count(1))
+    places = [[3.0]] * 15 + [[3.0, 2.6]] * 3 + [[2.6]] * 30
+    for frame, own in enumerate(places):
+        seen = tracker.update([Sighting(np.array([x, 0, 0]), 0.95, True) for x in own], frame / 15)
+        assert 1 in seen
+    assert tracker.numbers == [1]
+
+
 @given(st.lists(st.lists(st.tuples(st.floats(0, 3), st.floats(0, 1), st.booleans()), max_size=4), max_size=40))
 def test_a_sighting_serves_one_track_and_an_ended_id_never_returns(frames):
     tracker, ended = Tracker(count(1)), set()

@@ -14,6 +14,7 @@ GATE_M = 0.65  # How far from its expected place a track is looked for,
 GATE_GROWTH = 0.6  # and so many m/s more while it is hidden
 OCCLUSION_S = 1.5  # A track ends when it hasn't been seen for so long,
 FLICKER_S = 0.2  # or for so long, if it has no id yet.
+YOUNG_S = 0.5
 MIN_CONFIDENCE = 0.4  # Of a detection that can continue a track
 CONFIRMING, MOST_EVIDENCE = 0.03, 2.0  # A track gets its id from the first. It ends below zero.
 
@@ -44,6 +45,9 @@ class Track:
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))
     covariance: np.ndarray = field(default_factory=lambda: np.diag([CENTRE_ERROR_M**2, START_SPEED**2]))  # Of each axis
 
+    def __post_init__(self) -> None:
+        self.begun = self.seen
+
     def predict(self, time: float) -> tuple[np.ndarray, np.ndarray]:
         """The position and the covariance."""
         dt = time - self.seen
@@ -58,6 +62,10 @@ class Track:
         self.velocity = self.velocity + gain[1] * (centre - expected)
         self.covariance = covariance - np.outer(gain, covariance[0])
         self.seen = time
+
+    def rank(self, time: float) -> int:
+        """The lowest choose their sightings first. A young track may be only a part of someone who falls."""
+        return 2 if self.number is None else int(time - self.begun < YOUNG_S)
 
     def is_over(self, time: float) -> bool:
         return self.evidence < 0 or time - self.seen > (FLICKER_S if self.number is None else OCCLUSION_S)
@@ -79,11 +87,12 @@ class Tracker:
         self.tracks = [track for track in self.tracks if not track.is_over(time)]
         free = [i for i, one in enumerate(sightings) if one.confidence >= MIN_CONFIDENCE]
         matches: dict[Track, int] = {}
-        for confirmed in (True, False):
-            rivals = [track for track in self.tracks if (track.number is not None) == confirmed]
+        ranks = {track: track.rank(time) for track in self.tracks}
+        for rank in sorted(set(ranks.values())):
+            rivals = [track for track in self.tracks if ranks[track] == rank]
             for track, i in _match(rivals, {i: sightings[i].centre for i in free}, time):
                 track.correct(sightings[i].centre, time)
-                neutral = self.neutral.keeping if confirmed else self.neutral.starting
+                neutral = self.neutral.starting if track.number is None else self.neutral.keeping
                 track.evidence = min(track.evidence + sightings[i].confidence - neutral, MOST_EVIDENCE)
                 matches[track] = i
                 free.remove(i)
