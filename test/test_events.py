@@ -91,4 +91,13 @@ def test_a_fall_is_announced_once_while_it_happens_and_only_if_it_is_sure():
 
     assert stamps(".." + "F" * 30 + "....") == [6]
     assert stamps("..llllllll....") == [12]
+    assert stamps("..F.F.F.F....") == []
     assert stamps("..ffffffff....") == stamps("..FFF....") == []
+
+
+@pytest.mark.parametrize(
+    ("run", "expected"),
+    [("..bbbll", ["fall"]), ("..bbbbF", ["b"]), ("..ff", []), ("..ll..", []), ("..FFFFFFF", ["fall"])],
+)
+def test_a_fall_is_announced_if_its_person_is_lost_in_it(run, expected):
+    assert [event.label for event in detect(run, classes=("fall", "b"))] == expected

@@ -24,7 +24,9 @@ STALL = 1.8 * SECOND  # An action may go on across a break this short,
 SAME_PLACE_M = 0.7  # in someone who is found again this near.
 REMEMBERED_BREAKS = 64
 FALL = "fall"  # This class is announced while it happens, and as an alarm it must be surer than the others:
-FALL_DOUBT, EARLY_FALL_DOUBT = 0.5, 0.3  # It may have these shares of the doubt that the threshold allows.
+FALL_DOUBT = 0.5  # It may have this share of the doubt that the threshold allows,
+EARLY_FALL_DOUBT, LOST_FALL_DOUBT = 0.3, 0.6  # or these while it goes on, and when its person is lost.
+LAST_SIGHT = 2  # So many predictions tell whether someone who is lost was falling. One alone may be a flicker.
 POINT = "point"  # The class whose events have a ray
 
 
@@ -102,6 +104,7 @@ class EventDetector:
         self.stretch: list[Prediction] = []
         self.active_time = 0.0  # Of the stretch, without its gaps
         self.last_stamp: int | None = None
+        self.recent: list[Prediction] = []  # Of the last SHORTEST, active or not
         self.last_active = 0
         self.announced: str | None = None
         self.muted = muted  # A part of the first episode is missing, so it isn't judged.
@@ -116,6 +119,7 @@ class EventDetector:
         if self.muted:
             self.muted = activity >= ACTIVE
             return []
+        self.recent = [*(one for one in self.recent if one.stamp >= now - SHORTEST), prediction]
         if activity >= ACTIVE:
             if before is None:
                 self.active_time = UNSEEN
@@ -123,8 +127,9 @@ class EventDetector:
                 self.active_time = self.active_time + now - before if self.stretch else 0
             self.stretch.append(prediction)
             self.last_active = now
-            if falling := self._sure_fall(threshold):
-                return [self._announce(now, falling, FALL, self._mean_scores(falling).max())]
+            has_lasted = now - self.stretch[0].stamp >= SHORTEST
+            if has_lasted and (fall := self._fall(now, self.recent, EARLY_FALL_DOUBT * (1 - threshold))):
+                return fall
             return self._judge(now, threshold) if now - self.stretch[0].stamp >= self.longest else []
         if now - self.last_active < self.pause:
             return []
@@ -133,8 +138,12 @@ class EventDetector:
         return events
 
     def finish(self, now: int, threshold: float) -> list[Event]:
-        """The track has ended. An episode that this cuts short is no flicker."""
-        return self._judge(now, threshold, cut_short=now == self.last_active)
+        """The track has ended. An episode that this cuts short is no flicker.
+
+        Who falls is often lost among furniture before the fall is sure, so the last sight of them counts.
+        """
+        fall = self._fall(now, self.recent[-LAST_SIGHT:], LOST_FALL_DOUBT * (1 - threshold))
+        return fall or self._judge(now, threshold, cut_short=now == self.last_active)
 
     def _activity(self, prediction: Prediction) -> float:
         """Each score holds an even share of the background's probability."""
@@ -144,14 +153,12 @@ class EventDetector:
     def _mean_scores(self, stretch: Sequence[Prediction]) -> np.ndarray:
         return np.mean([prediction.scores for prediction in stretch], axis=0) * ~self.ignored
 
-    def _sure_fall(self, threshold: float) -> list[Prediction]:
-        """The newest predictions, if they leave little doubt of a fall that is still to be announced."""
-        since = self.stretch[-1].stamp - SHORTEST
-        if FALL not in self.classes or self.announced == FALL or self.stretch[0].stamp > since:
+    def _fall(self, now: int, predictions: Sequence[Prediction], doubt: float) -> list[Event]:
+        """Announce one, if that is still to do and the `predictions` leave no more than that `doubt` of it."""
+        if FALL not in self.classes or self.announced == FALL or not predictions:
             return []
-        newest = [one for one in self.stretch if one.stamp >= since]
-        doubt = 1 - self._mean_scores(newest)[self.classes.index(FALL)]
-        return newest if doubt <= EARLY_FALL_DOUBT * (1 - threshold) else []
+        score = self._mean_scores(predictions)[self.classes.index(FALL)]
+        return [self._announce(now, predictions, FALL, score)] if 1 - score <= doubt else []
 
     def _judge(self, now: int, threshold: float, cut_short: bool = False) -> list[Event]:
         stretch = self.stretch
