@@ -45,6 +45,7 @@ class Crowds:
     decoys: float = 0  # The mean number, in a scene, of things that stand where people do and are of their size
     bending: float = 0  # The share of people who bend over, beside the few who do in any posture's recordings
     lying: float = 0  # Likewise
+    falling: float = 0
 
     @cached_property
     def _real_bending(self) -> list[np.ndarray]:
@@ -98,6 +99,9 @@ class Crowds:
             real = len(cut_outs) and rng.random() < REAL_BENDING_CHANCE
         elif self.lying and rng.random() < self.lying:
             posture = "lying"
+            real = False
+        elif self.falling and rng.random() < self.falling:
+            posture = "falling"
             real = False
         if real:
             posture = "walking"

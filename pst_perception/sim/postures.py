@@ -10,9 +10,11 @@ from scipy.spatial.transform import Rotation
 from pst_perception.datasets.motion import Clip
 from pst_perception.errors import PstError
 from pst_perception.people.skeleton import ANKLES, ELBOWS, HEAD, HIPS, KNEES, NECK, PELVIS, SHOULDERS, WRISTS
+from pst_perception.sim.falls import fall
 
-Posture = Literal["walking", "carrying", "sitting", "lying", "bending", "any"]
+Posture = Literal["walking", "carrying", "sitting", "lying", "bending", "falling", "any"]
 EVERY = 3  # Of a clip's frames, so many are alike.
+FALL_RATE = 30  # Poses a second, to draw one from
 BORROWED_ARMS = 0.3  # The chance that someone who walks or sits moves their arms as another did
 
 
@@ -55,6 +57,8 @@ class Postures:
 
     def draw(self, posture: Posture, rng: np.random.Generator) -> np.ndarray:
         """A skeleton (15, 3) at the origin, facing +x."""
+        if posture == "falling":
+            return _in_a_fall(self._one_of(self.upright, rng), rng)
         joints = self._one_of(self.numbers[posture], rng)
         if posture == "lying" and rng.random() < 0.6:  # Few were recorded lying, so lay down some who stood.
             return _laid_down(self._one_of(self.upright, rng), rng.uniform(-np.pi, np.pi))
@@ -77,6 +81,14 @@ class Postures:
 def _rise(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """The sine of a bone's slope."""
     return (high - low)[..., 2] / np.linalg.norm(high - low, axis=-1).clip(1e-3)
+
+
+def _in_a_fall(joints: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """At any height of the head, from the start of a fall to its end."""
+    poses = fall(np.stack([joints, joints]), FALL_RATE, rng)
+    heights = poses[:, HEAD, 2]
+    pose = poses[np.abs(heights - rng.uniform(0, 0.9) * heights[0]).argmin()]
+    return pose - pose[PELVIS] * np.array([1, 1, 0], np.float32)
 
 
 def _bent_over(joints: np.ndarray, angle: float, hanging: float) -> np.ndarray:

@@ -141,6 +141,7 @@ class PeopleRecipe(Recipe):
     decoys: NonNegativeFloat = 0  # Things that look like people, in a scene on average
     bending: float = Field(0, ge=0, le=1)  # The share of people who bend over
     lying: float = Field(0, ge=0, le=1)  # Of the others, the share who lie
+    falling: float = Field(0, ge=0, le=1)  # Of the rest, the share who are falling
     validation_share: float = Field(0.05, gt=0, lt=1)  # The last of the rooms, and of each file's clips of motion
     validation_scenes: PositiveInt = 300
 

@@ -5,6 +5,7 @@ model:
 decoys: 1.6
 bending: 0.12
 lying: 0.2
+falling: 0.25
 optimizer: muon
 epochs: 70
 epoch_steps: 300
