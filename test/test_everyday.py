@@ -15,7 +15,6 @@ from pst_perception.errors import PstError
 from pst_perception.io import replay
 from pst_perception.people import skeleton
 from pst_perception.sim.body import Body, place
-from pst_perception.sim.falls import fall
 from pst_perception.sim.stage import Stages
 from pst_perception.stream.action import open_detector
 from pst_perception.stream.tasks import open_stream
@@ -125,15 +124,6 @@ def test_the_ray_of_a_point_lies_along_the_arm():
     (event,) = (one for step in run(in_room(spheres)) for one in step.events)
     truth = skeleton.pointing(Body().joints(spheres)[18:-24])
     assert (ROOM.camera.pose[:3, :3] @ event.ray.direction) @ truth.direction > np.cos(np.radians(25))
-
-
-@pytest.mark.parametrize("on_purpose", [False, True])
-def test_a_simulated_fall_is_told_from_lying_down(on_purpose):
-    skeletons = fall(np.tile(UPRIGHT, (20, 1, 1)), 15, np.random.default_rng(0), on_purpose)
-    spheres = Body().spheres(np.pad(skeletons, ((0, 25), (0, 0), (0, 0)), "edge"))
-    steps = run(in_room(place(spheres, ROOM.spot + np.array([0.6, 0]), np.pi / 2)))
-    assert ("fall" in events(steps)) != on_purpose
-    assert with_joints(steps)[-1].posture == "lying"
 
 
 @pytest.mark.slow

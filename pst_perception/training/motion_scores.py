@@ -36,10 +36,11 @@ def score_events(model: ActionModel, store: FrameStore, takes: Sequence[Figures]
     other_seconds = 0.0
     runner = _Runner(model)
     for take in takes:
-        rest = 0 if take["steady"] else REST_FRAMES
-        rows = take["offset"] + torch.arange(-rest, take["length"] + rest).clamp(0, take["length"] - 1)
+        lost = take.get("lost", False)
+        before, after = (0, 0) if take["steady"] else (info.window, 0) if lost else (REST_FRAMES, REST_FRAMES)
+        rows = take["offset"] + torch.arange(-before, take["length"] + after).clamp(0, take["length"] - 1)
         frames = store.take(rows)[:, : -len(JOINTS)].cpu().numpy()
-        events = runner.events(frames)
+        events = runner.events(frames, lost)
         hit = next((event for event in events if event.label == take["label"]), None)
         performed[take["label"]] += 1
         right[take["label"]] += hit is not None
@@ -49,7 +50,7 @@ def score_events(model: ActionModel, store: FrameStore, takes: Sequence[Figures]
         if take["label"] != FALL:
             other_seconds += take["length"] / info.rate
         elif hit:
-            prompt_falls += hit.stamp / SECOND - (rest + take["motion"][0]) / info.rate <= FALL_DELAY_S
+            prompt_falls += hit.stamp / SECOND - (before + take["motion"][0]) / info.rate <= FALL_DELAY_S
     f1 = {
         name: 2 * right[name] / (performed[name] + right[name] + false[name])
         for name in info.classes
@@ -71,7 +72,8 @@ class _Runner:
         self.embedder = open_embedder(model, self.settings)
         self.classifier = Classifier(model)
 
-    def events(self, frames: np.ndarray) -> list[Event]:
+    def events(self, frames: np.ndarray, lost: bool) -> list[Event]:
+        """The window of someone who is `lost` closes only after a wait."""
         windows = Windows(self.info, self.embedder.result_interval)
         stamps = [round(slot * SECOND / self.info.rate) for slot in range(len(frames))]
         changes = [
@@ -84,7 +86,8 @@ class _Runner:
         embedded = iter(self.embedder.embed([advance for one in changes for advance in one.advances]))
         detector = Events(self.info)
         events = []
-        for stamp, one in zip([*stamps, stamps[-1]], changes, strict=True):
+        end = stamps[-1] + lost * round((self.settings.max_gap + 1 / self.info.rate) * SECOND)
+        for stamp, one in zip([*stamps, end], changes, strict=True):
             predictions = self.classifier.classify([next(embedded) for _ in one.advances], self.settings)
             events += detector.update(stamp, one, predictions, self.settings.event_score)
         return events

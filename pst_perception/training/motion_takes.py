@@ -22,7 +22,7 @@ from pst_perception.sim.sensor import Sensor
 from pst_perception.sim.signals import SIGNALS, give_signal, seated
 from pst_perception.sim.stage import CAMERA_HEIGHTS_M
 from pst_perception.training.recipe import MotionRecipe
-from pst_perception.training.room_takes import Studio
+from pst_perception.training.room_takes import Followed, Studio, longest
 from pst_perception.training.store import Item
 from pst_perception.training.takes import moving_frames
 
@@ -39,6 +39,7 @@ DISTANCES_M = 1.6, 5.0
 OCCLUDER_CHANCE = 0.2
 SEAT_CHANCE = 0.25  # That the cut-out of someone who sits down or stands up includes the chair
 MIN_POINTS = 60
+SLACK_FRAMES = 3  # By which a track may begin late or end early
 REACH_M = 1.5  # From the pelvis. Farther points are flying pixels, which would spoil the BatchNorms' statistics.
 
 
@@ -118,10 +119,10 @@ def takes_alone(repertoire: Repertoire, videos: Sequence[Video], recipe: MotionR
             views = np.clip(recipe.takes_a_class // counts[performance.label], 1, 8) if is_scarce else 1
             for _ in range(views):
                 varied = repertoire.vary(performance, validates, rng)
-                yield _performed(varied, *_film_alone(varied, points, rng), points, "alone", validates)
+                yield _alone(varied, points, "alone", validates, rng)
     for performance in repertoire.invented(recipe.invented_gestures, rng):
         varied = repertoire.vary(performance, False, rng)
-        yield _performed(varied, *_film_alone(varied, points, rng), points, "invented", False)
+        yield _alone(varied, points, "invented", False, rng)
 
 
 def takes_in_rooms(repertoire: Repertoire, studio: Studio, recipe: MotionRecipe) -> Iterator[Item | None]:
@@ -134,8 +135,20 @@ def takes_in_rooms(repertoire: Repertoire, studio: Studio, recipe: MotionRecipe)
         for group in filter(None, [*groups, *[others] * 4] * count):
             varied = repertoire.vary(group[rng.integers(len(group))], validates, rng)
             spheres = _body(varied, rng).spheres(varied.joints)
-            frames = studio.performance(spheres, _turn(varied, rng), varied.label in SIGNALS, rng)
-            yield _performed(varied, frames, None, points, "room", validates)
+            stretches = studio.performance(spheres, _turn(varied, rng), varied.label in SIGNALS, rng)
+            yield room_take(varied, stretches, points, validates)
+
+
+def room_take(performance: Performance, stretches: Sequence[Followed], points: int, held_out: bool) -> Item | None:
+    """An action must be followed from its start. If it is `lost` on the way, it is scored, but not learnt from."""
+    start, frames = longest(one for one in stretches if performance.is_steady or one.start <= SLACK_FRAMES)
+    lost = not performance.is_steady and start + len(frames) < len(performance.joints) - SLACK_FRAMES
+    too_short = performance.is_steady and len(frames) < len(performance.joints) / 2
+    if not frames or too_short or (lost and not held_out):
+        return None
+    motion = tuple(min(max(frame - start, 0), len(frames) - 1) for frame in performance.motion)
+    facts = {"label": performance.label, "steady": performance.is_steady, "motion": motion, "lost": lost}
+    return _item(frames, None, points, kind="room", held_out=held_out, **facts)
 
 
 def _real(video: Video, points: int) -> Item:
@@ -147,20 +160,11 @@ def _real(video: Video, points: int) -> Item:
     return facts | {"steady": steady, "motion": moving}, stored
 
 
-def _performed(
-    performance: Performance,
-    frames: list[np.ndarray],
-    joints: np.ndarray | None,
-    points: int,
-    kind: str,
-    held_out: bool,
-) -> Item | None:
-    """A track may begin a few frames late."""
-    late = len(performance.joints) - len(frames)
-    if not frames or late > (len(frames) if performance.is_steady else 3):
+def _alone(performance: Performance, points: int, kind: str, held_out: bool, rng: np.random.Generator) -> Item | None:
+    frames, joints = _film_alone(performance, points, rng)
+    if not frames:
         return None
-    first, last = (max(frame - late, 0) for frame in performance.motion)
-    facts = {"label": performance.label, "steady": performance.is_steady, "motion": (first, last)}
+    facts = {"label": performance.label, "steady": performance.is_steady, "motion": performance.motion}
     return _item(frames, joints, points, kind=kind, held_out=held_out, **facts)
 
 

@@ -1,7 +1,7 @@
 """Takes that are filmed in real rooms and cut out by the person detector, as a stream would cut them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -64,6 +64,17 @@ def lifted_hand(spheres: np.ndarray) -> np.ndarray:
     return hand[hand[:, 2] >= (hand[:, 2].min() + hand[:, 2].max()) / 2]
 
 
+class Followed(NamedTuple):
+    """A stretch in which a person keeps their window."""
+
+    start: int  # The number of its first frame
+    frames: list[np.ndarray]
+
+
+def longest(stretches: Iterable[Followed]) -> Followed:
+    return max(stretches, key=lambda one: len(one.frames), default=Followed(0, []))
+
+
 class Studio:
     def __init__(self, stages: Stages, detector: Detector, spec: ActionSpec) -> None:
         self.stages = stages
@@ -78,7 +89,7 @@ class Studio:
         for _ in range(TRIES):
             room, spot = self._set([outline], 0.92, rng)
             performer = [place(frame, spot, bearing(spot)) for frame in frames]
-            seen = self._film(room, [performer], range(len(frames)), rng)
+            seen = longest(self._film(room, [performer], range(len(frames)), rng)).frames
             if len(seen) >= len(frames) - 2:
                 return to_item(video.label, video.subject, seen, self.spec)
         return None
@@ -101,7 +112,7 @@ class Studio:
                 people.append(
                     list(place(Body.random(rng).spheres(everyday.draw(rng)), beside, rng.uniform(0, 2 * np.pi)))
                 )
-            seen = self._film(room, people, slots.tolist(), rng)
+            seen = longest(self._film(room, people, slots.tolist(), rng)).frames
             if len(seen) >= 0.8 * self.spec.window:
                 facts, frames = to_item(IDLE if is_still(joints) else UNKNOWN, None, seen, self.spec)
                 return facts | {"everyday": True}, frames
@@ -109,8 +120,8 @@ class Studio:
 
     def performance(
         self, spheres: np.ndarray, turn: float, is_signal: bool, rng: np.random.Generator
-    ) -> list[np.ndarray]:
-        """The frames in which a body (T, S, 4) is followed, mostly in view, that looks past the camera by `turn`.
+    ) -> list[Followed]:
+        """The stretches in which a body (T, S, 4) is followed, mostly in view, that looks past the camera by `turn`.
 
         The hand that gives a signal must be in view too, or the take would show nothing of its label.
         """
@@ -132,8 +143,8 @@ class Studio:
 
     def _film(
         self, room: Canvas, people: list[list[np.ndarray]], slots: Sequence[int], rng: np.random.Generator
-    ) -> list[np.ndarray]:
-        """The longest run of frames in which the first of `people` is followed, with short gaps filled."""
+    ) -> list[Followed]:
+        """The stretches in which the first of `people` is followed, with short gaps filled."""
         finder = PeopleFinder(self.detector, self.settings.min_height, count(1))
         sensor = Sensor.random(rng)
         mount = np.eye(4)
@@ -152,16 +163,16 @@ class Studio:
                     and len(person.points) >= self.settings.min_points
                 ):
                     tracks[person.track][slot] = sample_points(person.points, SPARE * self.spec.points, slot)
-        return max((run for frames in tracks.values() for run in self._runs(frames)), key=len, default=[])
+        return [stretch for frames in tracks.values() for stretch in self._stretches(frames)]
 
-    def _runs(self, frames: dict[int, np.ndarray]) -> list[list[np.ndarray]]:
-        runs: list[list[np.ndarray]] = []
+    def _stretches(self, frames: dict[int, np.ndarray]) -> list[Followed]:
+        stretches: list[Followed] = []
         last = -np.inf
         for slot, points in frames.items():
             if slot - last > self.settings.max_gap * self.spec.rate:
-                runs.append([])
+                stretches.append(Followed(slot, []))
             elif slot - last > 1:
-                runs[-1] += between(runs[-1][-1], points, int(slot - last) - 1)
-            runs[-1].append(points)
+                stretches[-1].frames.extend(between(frames[int(last)], points, int(slot - last) - 1))
+            stretches[-1].frames.append(points)
             last = slot
-        return runs
+        return stretches
