@@ -14,7 +14,7 @@ GATE_M = 0.65  # How far from its expected place a track is looked for,
 GATE_GROWTH = 0.6  # and so many m/s more while it is hidden
 OCCLUSION_S = 1.5  # A track ends when it hasn't been seen for so long,
 FLICKER_S = 0.2  # or for so long, if it has no id yet.
-YOUNG_S = 0.5
+YOUNG_S = 0.5  # So long, a track yields to older ones.
 MIN_CONFIDENCE = 0.4  # Of a detection that can continue a track
 CONFIRMING, MOST_EVIDENCE = 0.03, 2.0  # A track gets its id from the first. It ends below zero.
 
@@ -44,6 +44,7 @@ class Track:
     number: int | None = None
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))
     covariance: np.ndarray = field(default_factory=lambda: np.diag([CENTRE_ERROR_M**2, START_SPEED**2]))  # Of each axis
+    begun: float = field(init=False)
 
     def __post_init__(self) -> None:
         self.begun = self.seen

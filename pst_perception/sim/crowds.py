@@ -45,7 +45,7 @@ class Crowds:
     decoys: float = 0  # The mean number, in a scene, of things that stand where people do and are of their size
     bending: float = 0  # The share of people who bend over, beside the few who do in any posture's recordings
     lying: float = 0  # Likewise
-    falling: float = 0
+    falling: float = 0  # The share of the rest who are falling
 
     @cached_property
     def _real_bending(self) -> list[np.ndarray]:

@@ -37,7 +37,10 @@ def score_events(model: ActionModel, store: FrameStore, takes: Sequence[Figures]
     runner = _Runner(model)
     for take in takes:
         lost = take.get("lost", False)
-        before, after = (0, 0) if take["steady"] else (info.window, 0) if lost else (REST_FRAMES, REST_FRAMES)
+        before = after = 0 if take["steady"] else REST_FRAMES
+        if lost:
+            before = info.window  # So that the window is full, however early they are lost
+            after = 0
         rows = take["offset"] + torch.arange(-before, take["length"] + after).clamp(0, take["length"] - 1)
         frames = store.take(rows)[:, : -len(JOINTS)].cpu().numpy()
         events = runner.events(frames, lost)
