@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from pst_perception.jit import in_parallel
-from pst_perception.ops.cpu import aggregation, ground, interpolation, nearest, pieces, sampling
+from pst_perception.ops.cpu import aggregation, balls, ground, interpolation, nearest, pieces, sampling
 from pst_perception.ops.cpu.simd import LANES
 
 
@@ -36,11 +36,11 @@ def farthest_points(points: Tensor, count: int) -> Tensor:
 
 
 def ball_query(points: Tensor, anchors: Tensor, tubes: Tensor, radius: float, k: int) -> Tensor:
-    return torch.from_numpy(sampling.ball_query(radius * radius, k, *_arrays(points, anchors, tubes)))
+    return torch.from_numpy(balls.ball_query(radius * radius, k, *_arrays(points, anchors, tubes)))
 
 
 def window_query(points: Tensor, times: Tensor, anchors: Tensor, anchor_times: Tensor, r2: Tensor, k: int) -> Tensor:
-    return torch.from_numpy(sampling.window_query(k, *_arrays(points, times, anchors, anchor_times, r2)))
+    return torch.from_numpy(balls.window_query(k, *_arrays(points, times, anchors, anchor_times, r2)))
 
 
 def nearest_three(points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:

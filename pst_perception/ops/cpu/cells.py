@@ -61,17 +61,21 @@ def _floor(value: float) -> int:
 @helper
 def _place(table: ndarray, keys: ndarray, key: int) -> int:
     """Where the table holds that cell's number, or else a free place."""
-    place = ((key ^ key >> 29) * 0x61C8864680B583EB) >> 38 & (len(table) - 1)
-    while table[place] >= 0 and keys[table[place]] != key:
-        place = (place + 1) & (len(table) - 1)
+    place = np.uintp(((key ^ key >> 29) * 0x61C8864680B583EB) >> 38 & (len(table) - 1))
+    while table[place] >= 0 and keys[np.uintp(table[place])] != key:
+        place = np.uintp(np.intp(place) + 1 & len(table) - 1)
     return place
 
 
 @kernel
 def _number_cells(points: ndarray, scales: tuple, table: ndarray, keys: ndarray, members: ndarray) -> int:
+    """`members` first holds the keys, as a loop without branches is vectorised."""
+    for i in range(len(points)):
+        x, y, z = points[i, 0] * scales[0], points[i, 1] * scales[1], points[i, 2] * scales[2]
+        members[i] = _key(_floor(x), _floor(y), _floor(z))
     count = 0
     for i in range(len(points)):
-        key = _key(_floor(points[i, 0] * scales[0]), _floor(points[i, 1] * scales[1]), _floor(points[i, 2] * scales[2]))
+        key = members[i]
         place = _place(table, keys, key)
         if table[place] < 0:
             table[place] = count

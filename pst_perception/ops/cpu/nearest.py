@@ -9,8 +9,18 @@ import numpy as np
 from numpy import ndarray
 
 from pst_perception.jit import helper, in_parallel, kernel
-from pst_perception.ops.cpu.simd import LANES, at_most, if_equal, if_greater, load, splat, store
-from pst_perception.ops.cpu.tree import NUMBER, build, sorted_keys, to_box
+from pst_perception.ops.cpu.simd import LANES, at_most, if_equal, if_greater, largest, load, splat, store
+from pst_perception.ops.cpu.tree import (
+    NUMBER,
+    box_of,
+    build,
+    fill_block,
+    next_hit,
+    sorted_keys,
+    to_box,
+    to_boxes,
+    to_point,
+)
 
 
 def nearest_three(points: ndarray, queries: ndarray) -> tuple[ndarray, ndarray]:
@@ -49,12 +59,10 @@ def _search_all(
     for job in range(start, stop):
         f = job // blocks
         begin = job % blocks * LANES
-        count = min(LANES, queries.shape[1] - begin)
-        for lane in range(LANES):
-            for row in range(3):
-                block[row, lane] = queries[f, query_keys[f, begin + min(lane, count - 1)] & NUMBER, row]
-                best[row, lane] = np.inf
-                best[3 + row, lane] = 0
+        count = fill_block(queries[f], query_keys[f], begin, block)
+        for row in range(3):
+            store(best, row * LANES, splat(np.inf))
+            store(best, (3 + row) * LANES, splat(0))
         first = _leaf_at(keys[f], query_keys[f, begin], last if begin else 0)
         last = _leaf_at(keys[f], query_keys[f, begin + count - 1], first)
         _search(keys[f], planar[f], leaves[f], branches[f], first, last, block, best)
@@ -81,9 +89,16 @@ def _search(
     count = -(-len(keys) // LANES)
     for leaf in range(first, last + 1, max(last - first, 1)):
         _visit(keys, planar, leaf, block, best)
-    for branch in range(-(-count // LANES)):
-        if at_most(to_box(branches, branch, x, y, z), load(best, 2 * LANES)):
-            for leaf in range(branch * LANES, min((branch + 1) * LANES, count)):
+    low, high = box_of(x, y, z)
+    for top in range(0, branches.shape[1], LANES):
+        near = at_most(to_boxes(branches, top, low, high), splat(largest(load(best, 2 * LANES))))
+        while near:
+            branch, near = next_hit(near, top)
+            if branch * LANES >= count:
+                break
+            hits = at_most(to_boxes(leaves, branch * LANES, low, high), splat(largest(load(best, 2 * LANES))))
+            while hits:
+                leaf, hits = next_hit(hits, branch * LANES)
                 if at_most(to_box(leaves, leaf, x, y, z), load(best, 2 * LANES)) and first != leaf != last:
                     _visit(keys, planar, leaf, block, best)
 
@@ -102,15 +117,15 @@ def _visit(keys: ndarray, planar: ndarray, leaf: int, block: ndarray, best: ndar
     first = load(best, 0), load(best, 3 * LANES)
     second = load(best, LANES), load(best, 4 * LANES)
     third = load(best, 2 * LANES), load(best, 5 * LANES)
-    for place in range(leaf * LANES, min((leaf + 1) * LANES, len(keys))):
-        dx = splat(planar[0, place]) - x
-        dy = splat(planar[1, place]) - y
-        dz = splat(planar[2, place]) - z
-        new = dx * dx + dy * dy + dz * dz, splat(keys[place] & NUMBER)
-        if at_most(new[0], third[0]):
-            first, new = _ordered(first, new)
-            second, new = _ordered(second, new)
-            third, new = _ordered(third, new)
+    hits = 0
+    for lane in range(min(LANES, len(keys) - leaf * LANES)):
+        hits |= (at_most(to_point(planar, leaf * LANES + lane, x, y, z), third[0]) != 0) << lane
+    while hits:
+        place, hits = next_hit(hits, leaf * LANES)
+        new = to_point(planar, place, x, y, z), splat(keys[place] & NUMBER)
+        first, new = _ordered(first, new)
+        second, new = _ordered(second, new)
+        third, new = _ordered(third, new)
     for row, (distances, numbers) in enumerate((first, second, third)):
         store(best, row * LANES, distances)
         store(best, (3 + row) * LANES, numbers)

@@ -43,10 +43,8 @@ def column_reaches(points: Tensor, places: Tensor, side: float) -> Tensor:
 
 
 def curve_order(points: Tensor, cell: float) -> Tensor:
-    keys = np.empty((1, len(points)), np.int64)
     low, scale = np.array([[-CURVE_CELLS / 2 * cell], [1 / cell]], np.float32)
-    curve_keys(points.numpy()[None], low, scale, keys)
-    return torch.from_numpy(np.sort(keys[0]) & NUMBER)
+    return torch.from_numpy(curve_keys(points.numpy()[None], low, scale)[0] & NUMBER)
 
 
 def quantile(values: Tensor, counted: Tensor, share: float) -> Tensor:

@@ -66,14 +66,18 @@ def splat(typing: Any, number: Any) -> Any:
     return VECTOR(types.float32), build
 
 
-@intrinsic
-def at_most(typing: Any, a: Any, b: Any) -> Any:
-    """An integer with a bit set for each lane in which a <= b."""
+def _comparison(comparison: str) -> Any:
+    def compare(typing: Any, a: Any, b: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            bits = builder.bitcast(builder.fcmp_ordered(comparison, *values), ir.IntType(LANES))
+            return builder.zext(bits, ir.IntType(64))
 
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.zext(builder.bitcast(builder.fcmp_ordered("<=", *values), ir.IntType(LANES)), ir.IntType(64))
+        return types.int64(VECTOR, VECTOR), build
 
-    return types.int64(VECTOR, VECTOR), build
+    return intrinsic(compare)
+
+
+at_most, below = _comparison("<="), _comparison("<")  # Of (a, b): an integer with a bit set for each lane that is so
 
 
 @intrinsic
