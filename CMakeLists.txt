@@ -19,7 +19,7 @@ rosidl_generate_interfaces(${PROJECT_NAME}
 ament_get_python_install_dir(python_dir)
 set(package_dir ${python_dir}/${PROJECT_NAME})
 install(FILES pst_perception/entry.py pst_perception/errors.py pst_perception/files.py pst_perception/jit.py
-  DESTINATION ${package_dir})
+  pst_perception/threads.py DESTINATION ${package_dir})
 foreach(part bench cli clouds datasets evaluation io models nn ops people pictures ros sim stream tasks training)
   install(DIRECTORY pst_perception/${part} DESTINATION ${package_dir}
     PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE PATTERN "*.nb?" EXCLUDE PATTERN "definitions" EXCLUDE)

@@ -10,7 +10,7 @@ import torch
 from scipy.sparse.csgraph import connected_components
 from torch.testing import assert_close
 
-from pst_perception import jit, ops
+from pst_perception import ops
 from pst_perception.ops import cpu, cuda, twin
 from pst_perception.ops.cuda import kernels
 from pst_perception.ops.cuda.launch import OPTIONS
@@ -234,7 +234,7 @@ def test_pieces_are_the_connected_components_of_an_image(device, shape):
 
 
 def test_threads_change_no_result(monkeypatch):
-    monkeypatch.setattr(jit, "THREAD_BYTES", 1)
+    monkeypatch.setattr("pst_perception.threads.THREAD_BYTES", 1)
     cpu.set_threads(3)
     assert set(check_kernels(torch.device("cpu")).values()) == {True}
 

@@ -1,10 +1,9 @@
 """Parting points into things that stand apart."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
+from pst_perception.jit import helper, kernel
 from pst_perception.ops.cpu.cells import Voxels
 
 
@@ -13,7 +12,26 @@ def cluster(points: np.ndarray, gap: float) -> list[np.ndarray]:
     if not len(points):
         return []
     members, cells, *_ = Voxels.of(points * np.array([1, 1, 0], np.float32), gap / 2)
-    pairs = cKDTree(cells).query_pairs(gap, output_type="ndarray")
-    links = coo_array((np.ones(len(pairs), bool), pairs.T), (len(cells),) * 2)
-    numbers = connected_components(links, directed=False)[1][members]
-    return np.split(np.argsort(numbers, kind="stable"), np.bincount(numbers).cumsum()[:-1])
+    firsts = np.arange(len(cells))
+    _join(cKDTree(cells).query_pairs(gap, output_type="ndarray"), firsts)
+    numbers = firsts[members]
+    order = np.argsort(numbers, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
+
+
+@kernel
+def _join(pairs: np.ndarray, firsts: np.ndarray) -> None:
+    """Union-find: each cell gets the first of those that the `pairs` link it to. SciPy's takes 0.5 ms to start."""
+    for pair in range(len(pairs)):
+        one, other = _first(firsts, pairs[pair, 0]), _first(firsts, pairs[pair, 1])
+        firsts[max(one, other)] = min(one, other)
+    for cell in range(len(firsts)):
+        firsts[cell] = _first(firsts, cell)
+
+
+@helper
+def _first(firsts: np.ndarray, cell: int) -> int:
+    while firsts[cell] != cell:
+        firsts[cell] = firsts[firsts[cell]]
+        cell = firsts[cell]
+    return cell

@@ -25,10 +25,10 @@ def level_by_ground(points: Tensor | np.ndarray, upright: np.ndarray, may_flip: 
     Where no ground is seen, the guess stands, and the lowest points are taken to lie on it.
     """
     sample = host_sample(torch.as_tensor(points), PLANE_POINTS) @ upright.T
-    ranges = np.linalg.norm(sample, axis=1)
+    ranges = np.sqrt(np.einsum("ij,ij->i", sample, sample))
     near = (ranges > NEAREST_M) & (ranges < max(FARTHEST_M, np.quantile(ranges, 2 / 3)))
     if near.sum() >= 3:
-        sample = sample[near]
+        sample = sample.compress(near, 0)
     plane = _ground_plane(np.ascontiguousarray(sample, np.float32), may_flip)
     motion = np.eye(4)
     motion[:3, :3] = levelling(np.sign(plane[2]) * plane[:3]) @ upright
@@ -93,13 +93,15 @@ def _find_planes(
 
 
 def _refined(plane: np.ndarray, sample: np.ndarray) -> np.ndarray:
+    planar = np.ascontiguousarray(sample.T, float)
     for thickness in REFINING_THICKNESSES_M:
-        near = sample[np.abs(sample @ plane[:3] + plane[3]) < thickness].astype(float)
-        if len(near) < 3:
+        near = planar.compress(np.abs(plane[:3] @ planar + plane[3]) < thickness, 1)
+        if near.shape[1] < 3:
             break
-        centre = near.mean(0)
+        centre = near.mean(1)
+        near -= centre[:, None]
         # The last term holds the normal where the points lie along a line.
-        spread = (near - centre).T @ (near - centre) - np.outer(plane[:3], plane[:3])
+        spread = near @ near.T - np.outer(plane[:3], plane[:3])
         normal = np.linalg.eigh(spread)[1][:, 0]
         normal *= np.copysign(1, normal @ plane[:3])
         plane = np.append(normal, -normal @ centre)

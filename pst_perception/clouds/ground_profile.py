@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from pst_perception import ops
+from pst_perception.clouds.sampling import planar
 
 SECTORS, RINGS = 180, 128
 RINGS_AN_E_FOLD, RING_OFFSET_M = 24, 2.0  # Of range. At 10 m, a ring is 0.5 m wide.
@@ -32,7 +33,7 @@ class Ground(NamedTuple):
 
     @classmethod
     def under(cls, centres: Tensor) -> "Ground":
-        x, y, z = centres.T.contiguous()
+        x, y, z = planar(centres)
         sectors = ((y.atan2(x) + math.pi) * (SECTORS / (2 * math.pi))).clamp(max=SECTORS - 1).long()
         rings = (RINGS_AN_E_FOLD * ((x * x + y * y).sqrt() / RING_OFFSET_M).log1p()).clamp(max=RINGS - 1).long()
         cells = sectors * RINGS + rings

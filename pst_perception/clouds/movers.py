@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from pst_perception.clouds.clusters import cluster
+from pst_perception.clouds.sampling import planar
 from pst_perception.jit import kernel
 from pst_perception.nn.blocks import three_nn_interpolate
 
@@ -53,7 +54,7 @@ def _candidates(centres: Tensor, places: Tensor, outputs: Tensor) -> tuple[Tenso
 
 
 def _map_cells(points: Tensor) -> Tensor:
-    return (points[:, :2].T.contiguous() / GAP_M).floor().long() & MAP_CELLS - 1
+    return (planar(points[:, :2]) / GAP_M).floor().long() & MAP_CELLS - 1
 
 
 def _fit(points: np.ndarray, before: np.ndarray, guess: np.ndarray) -> np.ndarray:

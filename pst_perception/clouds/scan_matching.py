@@ -6,6 +6,7 @@ import small_gicp
 from pst_perception.clouds.ground_profile import GROUND_M
 from pst_perception.clouds.voxel_scan import VoxelScan
 from pst_perception.ops.cpu.cells import Voxels
+from pst_perception.threads import has_spare_thread
 
 CELLS_A_RANGE, CELL_LIMITS_M = 19, (0.2, 0.8)  # A cell is this share of the median range, so a room gets small ones.
 GROUND_CELLS = 4.5  # The ground's are so much wider. Its rings move with the sensor, and would hold the match back.
@@ -32,7 +33,7 @@ class MatchedScan:
         self.points = np.concatenate([things, ground], dtype=float)
         self.cloud = small_gicp.PointCloud(self.points)
         self.tree = small_gicp.KdTree(self.cloud)
-        small_gicp.estimate_covariances(self.cloud, self.tree, NEIGHBOURS)
+        small_gicp.estimate_covariances(self.cloud, self.tree, NEIGHBOURS, _threads())
 
     def rough_pose_in(self, earlier: "MatchedScan", at_rest: np.ndarray) -> np.ndarray:
         """A guess for `pose_in`, from the pose (4, 4) that it would have if the sensor stood still."""
@@ -52,4 +53,10 @@ class MatchedScan:
             guess,
             max_correspondence_distance=reach,
             translation_epsilon=CONVERGED_M,
+            num_threads=_threads(),
         )
+
+
+def _threads() -> int:
+    """small_gicp holds Python's lock, so nothing can run beside it."""
+    return 2 if has_spare_thread() else 1

@@ -6,6 +6,7 @@ Features are (C, N), on the scan's device. None changes when the scan is turned 
 import torch
 from torch import Tensor
 
+from pst_perception.clouds.sampling import planar
 from pst_perception.ops import scans
 
 CUBES, COLUMNS = (0.15, 0.45), (0.15, 0.6, 2.0)  # The cells' sides, in metres
@@ -39,7 +40,7 @@ def column_features(points: Tensor, sample: Tensor, side: float) -> Tensor:
 
 def over_lane(sample: Tensor, heading: Tensor) -> Tensor:
     """Heights (N,) over the plane of the ground before and behind the sensor, from -1 to 1. Kerbs show in them."""
-    x, y, z = sample.T.contiguous().double()
+    x, y, z = planar(sample).double()
     ahead = x * heading.cos() + y * heading.sin()
     aside = y * heading.cos() - x * heading.sin()
     terms = torch.stack([torch.ones_like(x), ahead, aside])

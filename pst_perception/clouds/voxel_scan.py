@@ -11,8 +11,10 @@ import torch
 from torch import Tensor
 
 from pst_perception.clouds.ground_profile import GROUND_M, USUAL_ROUGHNESS_M, Ground, Profile
+from pst_perception.clouds.sampling import asinh, planar
 from pst_perception.clouds.shape import column_features, over_lane, surface_features
 from pst_perception.ops import scans
+from pst_perception.threads import beside
 
 VOXEL_M = 0.15
 OVERHEAD_M = 2.3
@@ -57,10 +59,13 @@ class VoxelScan:
         Those tell of their places, of the ground on the way to them, and of the shape of all voxels around them.
         """
         places, heights = self.take(sample)
-        surfaces = [surface_features(self.centres, places, side) for side in CUBES_M]
-        columns = [column_features(self.centres, places, side) for side in COLUMNS_M]
-        features = height_features(places, heights), self._ground_features(sample, places), *surfaces, *columns
+        shapes = beside(lambda: self._shape_features(places))
+        features = height_features(places, heights), self._ground_features(sample, places), *shapes()
         return places, torch.cat(features).T
+
+    def _shape_features(self, places: Tensor) -> list[Tensor]:
+        surfaces = [surface_features(self.centres, places, side) for side in CUBES_M]
+        return surfaces + [column_features(self.centres, places, side) for side in COLUMNS_M]
 
     def _ground_features(self, sample: Tensor, places: Tensor) -> Tensor:
         x, y, _ = places.T
@@ -91,9 +96,9 @@ class VoxelScan:
 
 def height_features(places: Tensor, heights: Tensor) -> Tensor:
     """(3, N): the range, and the heights over the ground and over its plane."""
-    x, y, z = places.T.contiguous()
+    x, y, z = planar(places)
     ranges = ((x * x + y * y).sqrt() / 3).log1p() - 1.5
-    return torch.stack([ranges, (heights / 0.1).asinh() / 2, z.asinh()])
+    return torch.stack([ranges, asinh(heights / 0.1) / 2, asinh(z)])
 
 
 def sample_evenly(places: Tensor, weights: Tensor, count: int, rng: np.random.Generator) -> Tensor:

@@ -36,6 +36,12 @@ def take(values: Tensor, indices: Tensor) -> Tensor:
 
 def three_nn_interpolate(points: Tensor, features: Tensor, queries: Tensor) -> Tensor:
     """Features (F, M, C) at `queries`: the mean of the three nearest points', weighted by 1/d."""
+    return ops.interpolate(features, *three_nn_weights(points, queries))
+
+
+def three_nn_weights(points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
+    """For that: the indices and the weights, (F, M, 3)."""
     indices, squared = ops.nearest_three(points, queries)
-    weights = 1 / (squared.sqrt() + 1e-8)
-    return ops.interpolate(features, indices, weights / weights.sum(2, keepdim=True))
+    weights = squared.sqrt_().add_(1e-8).reciprocal_()
+    first, second, third = weights.split(1, 2)  # A sum along so short an axis is slow.
+    return indices, weights.div_(first + second + third)

@@ -22,11 +22,16 @@ class Beliefs(NamedTuple):
     def of_one_scan(cls, places: Tensor, probabilities: Tensor) -> "Beliefs":
         return cls(places, probabilities, torch.ones_like(places[:, :1]))
 
-    def joined(self, earlier: "Beliefs", motion: np.ndarray) -> "Beliefs":
-        """`motion` (4, 4) carries the earlier places into these axes."""
-        carried = moved(earlier.places, motion)
-        nearest, squared = (part[0, :, 0] for part in ops.nearest_three(carried[None], self.places[None]))
-        kept = KEPT_SHARE * earlier.weights[nearest] * (1 - squared[:, None] / SAME_PLACE_M**2).clamp(min=0)
-        weights = self.weights + kept
-        probabilities = (self.weights * self.probabilities + kept * earlier.probabilities[nearest]) / weights
+    def carried(self, motion: np.ndarray, places: Tensor) -> "Beliefs":
+        """What is left of them at later `places`, into whose axes `motion` (4, 4) carries theirs."""
+        own = moved(self.places, motion)
+        nearest, squared = (part[0, :, 0] for part in ops.nearest_three(own[None], places[None]))
+        shares = KEPT_SHARE * (1 - squared[:, None] / SAME_PLACE_M**2).clamp(min=0)
+        probabilities, weights = (part.index_select(0, nearest) for part in (self.probabilities, self.weights))
+        return Beliefs(places, probabilities, shares * weights)
+
+    def joined(self, other: "Beliefs") -> "Beliefs":
+        """With those of the same places."""
+        weights = self.weights + other.weights
+        probabilities = (self.weights * self.probabilities + other.weights * other.probabilities) / weights
         return Beliefs(self.places, probabilities, weights)

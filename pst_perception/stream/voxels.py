@@ -16,6 +16,7 @@ from pst_perception.stream.gathering import Gatherer, Sweep
 from pst_perception.stream.model import PointModel
 from pst_perception.stream.per_point import PerPointStream
 from pst_perception.stream.settings import PointSettings
+from pst_perception.threads import overlapping_stages
 
 
 class VoxelStream(PerPointStream[Result]):
@@ -37,7 +38,8 @@ class VoxelStream(PerPointStream[Result]):
         if not sweeps or not self._window or self._window[-1] is not sweeps[-1]:
             return []
         self.health.status = self._why_no_result()
-        return [] if self.health.status else self._results()
+        with overlapping_stages(self.model.device):
+            return [] if self.health.status else self._results()
 
     def finish(self) -> list[Result]:
         return self._conclude(self._gatherer.flush()) + self.abandon()

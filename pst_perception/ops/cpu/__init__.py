@@ -8,9 +8,9 @@ import torch
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from pst_perception.jit import in_parallel
 from pst_perception.ops.cpu import aggregation, balls, ground, interpolation, nearest, pieces, sampling
 from pst_perception.ops.cpu.simd import LANES
+from pst_perception.threads import in_parallel
 
 
 def set_threads(count: int) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from pst_perception.jit import helper, in_parallel, kernel
+from pst_perception.jit import helper, kernel
 from pst_perception.ops.cpu.simd import LANES, below, load, splat
 from pst_perception.ops.cpu.tree import (
     NUMBER,
@@ -16,6 +16,7 @@ from pst_perception.ops.cpu.tree import (
     to_points,
     vectors,
 )
+from pst_perception.threads import in_parallel
 
 
 def ball_query(r2: float, k: int, points: ndarray, anchors: ndarray, tubes: ndarray) -> ndarray:

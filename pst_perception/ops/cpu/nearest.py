@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from pst_perception.jit import helper, in_parallel, kernel
+from pst_perception.jit import helper, kernel
 from pst_perception.ops.cpu.simd import LANES, at_most, if_equal, if_greater, largest, load, splat, store
 from pst_perception.ops.cpu.tree import (
     NUMBER,
@@ -21,6 +21,7 @@ from pst_perception.ops.cpu.tree import (
     to_boxes,
     to_point,
 )
+from pst_perception.threads import in_parallel
 
 
 def nearest_three(points: ndarray, queries: ndarray) -> tuple[ndarray, ndarray]:
