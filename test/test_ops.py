@@ -91,9 +91,9 @@ def test_ball_query_by_hand(device):
 @pytest.mark.parametrize("grid", [None, 8])
 @pytest.mark.parametrize(("n", "k", "radius"), [(5, 9, 0.5), (77, 1, 0.125), (301, 9, 0.125), (1030, 40, 0.25)])
 def test_ball_query_matches_plain_numpy(device, n, k, radius, grid):
-    points, anchors, tubes = cloud(3, n, grid=grid), cloud(2, 13, grid=grid, seed=1), [[2, 0, 0], [0, 1, 2]]
+    points, anchors, tubes = cloud(3, n, grid=grid), cloud(2, 37, grid=grid, seed=1), [[2, 0, 0], [0, 1, 2]]
     balls = ops.ball_query(points.to(device), anchors.to(device), table(*tubes, device=device), radius, k).cpu()
-    for t, a, j in np.ndindex(2, 13, 3):
+    for t, a, j in np.ndindex(2, 37, 3):
         squared = ((points[tubes[t][j]] - anchors[t, a]).numpy() ** 2).sum(1)
         hits = np.flatnonzero(squared < radius**2).tolist() or [-1]
         assert balls[t, a, j].tolist() == (hits + hits[:1] * k)[:k]

@@ -5,10 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
 from torch.testing import assert_close
 
 from pst_perception import ops
 from pst_perception.clouds.changes import Things, network_inputs
+from pst_perception.clouds.clusters import cluster
 from pst_perception.clouds.ground import level_by_ground
 from pst_perception.clouds.ground_profile import Ground
 from pst_perception.clouds.voxel_scan import VoxelScan
@@ -56,6 +59,23 @@ def test_covariances_and_columns_are_those_of_the_nearest_cells(device, seed):
         assert own_moments == pytest.approx([max(len(cube), 1), *matrix.flat[[0, 4, 8, 1, 2, 5]]], abs=1e-7)
         rises = np.append(points[is_near[:, :2].all(1), 2] - place[2], 0)
         assert own_reaches == pytest.approx([-rises.min(), rises.max()])
+
+
+@pytest.mark.parametrize("count", [1, 1023, 1024, 5000])
+def test_the_curves_order_is_its_twins_with_ties_and_far_points(count):
+    points = torch.from_numpy(np.random.default_rng(count).standard_cauchy((count, 3)).astype(np.float32))
+    order = scans.curve_order(points, 0.25)
+    with ops.use_twin():
+        assert order.tolist() == scans.curve_order(points, 0.25).tolist()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_clusters_are_the_connected_places_seen_from_above(seed):
+    rng = np.random.default_rng(seed)
+    places = rng.integers(12, size=(rng.integers(1, 90), 3)).astype(np.float32)
+    things = connected_components(cdist(places[:, :2], places[:, :2]) < 1.2)[1]
+    expected = [np.flatnonzero(things == thing).tolist() for thing in range(things.max() + 1)]
+    assert [rows.tolist() for rows in cluster(places, 1.2)] == expected
 
 
 def test_a_scans_sample_and_features_are_the_same_on_every_back_end(device):

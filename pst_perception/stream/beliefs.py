@@ -20,7 +20,7 @@ class Beliefs(NamedTuple):
 
     @classmethod
     def of_one_scan(cls, places: Tensor, probabilities: Tensor) -> "Beliefs":
-        return cls(places, probabilities, torch.ones_like(places[:, :1]))
+        return cls(places, probabilities.contiguous(), torch.ones_like(places[:, :1]))
 
     def carried(self, motion: np.ndarray, places: Tensor) -> "Beliefs":
         """What is left of them at later `places`, into whose axes `motion` (4, 4) carries theirs."""

@@ -59,8 +59,8 @@ def _floor(value: float) -> int:
 
 
 @helper
-def _place(table: ndarray, keys: ndarray, key: int) -> int:
-    """Where the table holds that cell's number, or else a free place."""
+def _place(table: ndarray, keys: ndarray, key: int) -> np.uintp:
+    """Where the table holds that cell's number, or else a free place. Unsigned indices need no check of their sign."""
     place = np.uintp(((key ^ key >> 29) * 0x61C8864680B583EB) >> 38 & (len(table) - 1))
     while table[place] >= 0 and keys[np.uintp(table[place])] != key:
         place = np.uintp(np.intp(place) + 1 & len(table) - 1)

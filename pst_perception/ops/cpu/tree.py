@@ -40,7 +40,7 @@ def curve_keys(points: ndarray, low: ndarray, scale: ndarray) -> ndarray:
     """Sorted, (F, N). Each frame's cells begin at `low`, and `scale` of them make a metre."""
     keys = np.empty(points.shape[:2], np.int64)
     _encode(points, low, scale, keys)
-    if keys.shape[1] < CURVE_CELLS:
+    if points.shape[1] < CURVE_CELLS:  # Too few for a radix sort
         keys.sort()
         return keys
     ordered = np.empty_like(keys)
