@@ -91,15 +91,15 @@ def test_real_takes_give_their_event_in_simulated_rooms(data, tmp_path):
     assert score_events(model("everyday"), store, store.items)["mean_event_f1"] >= 0.85
 
 
-def test_real_walkers_walk_and_face_where_they_go(data):
-    steps = room(data, "classroom_crowd")
-    for own in (steps, room(data, "corridor")):
-        labels = Counter(one.label for one in predictions(own) if np.linalg.norm(one.person.velocity) > 0.4)
-        assert labels["walk"] > 0.7 * labels.total()
-        assert set(events(own)) <= {"walk", "pick_up"}
+@pytest.mark.parametrize(("name", "least_walkers"), [("classroom_crowd", 300), ("corridor", 80)])
+def test_real_walkers_walk_and_face_where_they_go(data, name, least_walkers):
+    steps = room(data, name)
+    labels = Counter(one.label for one in predictions(steps) if np.linalg.norm(one.person.velocity) > 0.4)
+    assert labels["walk"] > 0.7 * labels.total()
+    assert set(events(steps)) <= {"walk", "pick_up"}
     walkers = [one for one in with_joints(steps) if np.linalg.norm(one.velocity) > 0.4 and one.facing.any()]
     cosines = [one.facing @ one.velocity / np.linalg.norm(one.velocity) for one in walkers]
-    assert len(cosines) > 300
+    assert len(cosines) > least_walkers
     assert np.median(cosines) > np.cos(np.radians(20))
 
 
@@ -208,8 +208,8 @@ def test_walking_is_a_false_event_only_in_named_motion_that_keeps_to_one_spot(da
 def test_legs_are_steadied(sitting_frames, standing_frames, lowest, expected):
     sitting = UPRIGHT.copy()
     sitting[skeleton.LEGS] += [0.4, 0, 0.4]
-    legs = skeleton.SteadyLegs()
+    steady = skeleton.SteadyJoints()
     for _ in range(sitting_frames):
-        legs.steadied(sitting, lowest=0)
-    steadied = [legs.steadied(UPRIGHT, lowest) for _ in range(standing_frames)]
-    assert skeleton.posture(steadied[-1]) == expected
+        steady.steadied(sitting, lowest=0)
+    steadied = [steady.steadied(UPRIGHT, lowest) for _ in range(standing_frames)]
+    assert skeleton.posture(steadied[-1], UPRIGHT) == expected

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from pst_perception.people import skeleton
 from pst_perception.sim import things
 from pst_perception.sim.body import Body, place
 from pst_perception.sim.falls import fall
@@ -16,8 +17,8 @@ from pst_perception.training.room_takes import Followed
 from helpers import ROOM, UPRIGHT, events, in_room, model
 
 
-def going_down(on_purpose):
-    return fall(np.tile(UPRIGHT, (20, 1, 1)), 15, np.random.default_rng(0), on_purpose)
+def going_down(on_purpose, seed=0):
+    return fall(np.tile(UPRIGHT, (20, 1, 1)), 15, np.random.default_rng(seed), on_purpose)
 
 
 def run(skeletons, room=ROOM):
@@ -39,6 +40,30 @@ def test_a_fall_behind_furniture_is_told_from_lying_down_there(on_purpose):
     steps = run(going_down(on_purpose), replace(ROOM, things=(*ROOM.things, counter)))
     assert not any(step.people for step in steps[-20:])
     assert ("fall" in events(steps)) != on_purpose
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_points_tell_whether_a_crumpled_skeleton_lies_or_sits(seed):
+    sitting = UPRIGHT.copy()
+    sitting[skeleton.LEGS] += [0.4, 0, 0.4]
+    crumpled = 0.6 * sitting
+    assert skeleton.posture(crumpled, going_down(False, seed)[-1]) == "lying"
+    assert skeleton.posture(crumpled, sitting) == "sitting"
+
+
+def test_a_head_and_shoulders_over_a_counter_dont_lie():
+    counter = things.block(np.array([0.1, 4, 1.2]), x=ROOM.spot[0])
+    steps = run(UPRIGHT[None], replace(ROOM, things=(*ROOM.things, counter)))
+    postures = [person.posture for step in steps for person in step.people]
+    assert len(postures) > 15
+    assert "lying" not in postures
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+def test_someone_who_is_cut_out_and_falls_neither_turns_nor_tilts_the_view(seed):
+    steps = run(going_down(False, seed), replace(ROOM, things=()))
+    assert all(step.up == pytest.approx(steps[0].up) for step in steps)
+    assert "standing" not in [person.posture for step in steps[-20:] for person in step.people]
 
 
 def test_a_take_that_is_lost_on_the_way_is_scored_but_not_learnt_from():

@@ -23,6 +23,7 @@ CUT_OUT_SHARE = 0.8
 # or this share of one that is no larger than a body, and spans fewer radians than a camera's view.
 SMALL_CUT_OUT_SHARE, BODY_REACH_M, NARROWEST_VIEW = 0.25, 1.4, 0.85
 REACH_POINTS = 8192  # So many tell its size.
+SURE_SCENE = 0.3  # The length from which a scene's up counts
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,10 @@ class Detector:
         mask = (outputs[PERSON] > MASK_LOGIT) & (image.ranges > 0)
         people = group(points, image, outputs, mask, upright)
         people = _whole_if_cut_out(people, points, image)
-        return Detections(people, *_ups(image, up, mask))
+        scene_up, people_up = _ups(image, up, mask)
+        if np.linalg.norm(scene_up) > SURE_SCENE and _is_small(points, image):  # It may be a body that was missed.
+            scene_up = np.zeros(3)
+        return Detections(people, scene_up, people_up)
 
     def _run(self, image: RangeImage) -> tuple[Tensor, Tensor]:
         height, width = image.ranges.shape
@@ -75,14 +79,19 @@ def _whole_if_cut_out(people: list[Detection], points: Tensor, image: RangeImage
         return people
     (person,) = sure
     share = len(person.points) / len(points)
-    if SMALL_CUT_OUT_SHARE < share <= CUT_OUT_SHARE and max(image.ranges.shape) * image.step < NARROWEST_VIEW:
-        reaches = np.linalg.norm(host_sample(points, REACH_POINTS) - person.centre, axis=1)
-        is_cut_out = np.quantile(reaches, 0.99) < BODY_REACH_M
-    else:
-        is_cut_out = share > CUT_OUT_SHARE
+    is_cut_out = share > CUT_OUT_SHARE or (share > SMALL_CUT_OUT_SHARE and _is_small(points, image, person.centre))
     if not is_cut_out:
         return people
     return [replace(person, members=torch.arange(len(points), device=points.device), points=points.numpy(force=True))]
+
+
+def _is_small(points: Tensor, image: RangeImage, centre: np.ndarray | None = None) -> bool:
+    """Whether the cloud is no larger than a body about that `centre`, or else about its own."""
+    if max(image.ranges.shape) * image.step >= NARROWEST_VIEW:
+        return False
+    sample = host_sample(points, REACH_POINTS)
+    reaches = np.linalg.norm(sample - (sample.mean(0) if centre is None else centre), axis=1)
+    return bool(np.quantile(reaches, 0.99) < BODY_REACH_M)
 
 
 def _ups(image: RangeImage, up: Tensor, mask: Tensor) -> tuple[np.ndarray, np.ndarray]:

@@ -29,7 +29,7 @@ class Person:
 
     @property
     def posture(self) -> skeleton.Posture:
-        return "unknown" if self.joints is None else skeleton.posture(self.joints)
+        return "unknown" if self.joints is None else skeleton.posture(self.joints, self.points)
 
     @property
     def facing(self) -> np.ndarray:

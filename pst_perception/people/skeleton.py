@@ -15,13 +15,13 @@ HIPS, KNEES, ANKLES = [9, 12], [10, 13], [11, 14]
 LEGS = KNEES + ANKLES
 MIRRORED = [0, 1, 2, 6, 7, 8, 3, 4, 5, 12, 13, 14, 9, 10, 11]  # Each joint's twin on the other side
 
-# Heights, over the length of the trunk from the pelvis to the head
-LYING_HEIGHT = 0.7  # Of the head and the pelvis over the ankles
-SITTING_THIGH = 0.33  # Of the hips over the knees, at most
+LYING_HEIGHT_M = 0.85  # Of the head and the pelvis over the ankles, at most
+LYING_FLATNESS = 0.6  # The points' standard deviation in height, over their level one, at most
+SITTING_THIGH = 0.33  # The height of the hips over the knees, over the trunk's length, at most
 STANDING_THIGH = 0.42  # And at least
 MIN_WIDTH_M = 0.12  # Of the shoulders and hips together. A network that can't tell front from back gives none.
 HIDDEN_ANKLES_M = 0.25  # Under the lowest point that is seen
-SEEN_LEGS_SHARE, HIDDEN_LEGS_SHARE = 0.3, 0.04  # Of the way to a frame's own legs, that the steadied ones go
+TORSO_SHARE, SEEN_LEGS_SHARE, HIDDEN_LEGS_SHARE = 0.5, 0.3, 0.04  # Of the way to a frame's joints, that steady ones go
 Posture = Literal["standing", "sitting", "lying", "unknown"]
 
 
@@ -30,29 +30,35 @@ class Ray(NamedTuple):
     direction: np.ndarray  # Of unit length
 
 
-class SteadyLegs:
-    """A running mean of one person's legs. Those that are hidden for a moment are only guessed, and count little."""
+class SteadyJoints:
+    """A running mean of one person's torso and legs. Legs that are hidden are only guessed, and count little."""
 
     def __init__(self) -> None:
-        self._legs = np.zeros((len(LEGS), 3))  # From the pelvis
-        self._weight = 0.0  # Of all frames so far, so that the first counts no more than the next
+        self._offsets = np.zeros((len(JOINTS), 3), np.float32)  # From the pelvis
+        self._weights = np.zeros((len(JOINTS), 1))  # Of all frames so far, so that the first counts like the next
 
     def steadied(self, joints: np.ndarray, lowest: float) -> np.ndarray:
         """`lowest` is the height of the lowest point that is seen."""
         is_hidden = joints[ANKLES, 2].min() < lowest - HIDDEN_ANKLES_M
-        share = HIDDEN_LEGS_SHARE if is_hidden else SEEN_LEGS_SHARE
-        self._weight += share * (1 - self._weight)
-        self._legs += share / self._weight * (joints[LEGS] - joints[PELVIS] - self._legs)
-        steady = joints.copy()
-        steady[LEGS] = joints[PELVIS] + self._legs
-        return steady
+        shares = np.ones_like(self._weights)
+        shares[SHOULDERS + HIPS] = TORSO_SHARE
+        shares[LEGS] = HIDDEN_LEGS_SHARE if is_hidden else SEEN_LEGS_SHARE
+        self._weights += shares * (1 - self._weights)
+        self._offsets += shares / self._weights * (joints - joints[PELVIS] - self._offsets)
+        return joints[PELVIS] + self._offsets
 
 
-def posture(joints: np.ndarray) -> Posture:
-    heights = joints[:, 2] / max(np.linalg.norm(joints[HEAD] - joints[PELVIS]), 0.3)
-    if heights[[HEAD, PELVIS]].max() - heights[ANKLES].min() < LYING_HEIGHT:
+def posture(joints: np.ndarray, points: np.ndarray) -> Posture:
+    """A network that can't tell which end of someone who lies is the head gives a crumpled skeleton, as if they sat.
+
+    So the points (N, 3) tell lying from sitting, and the joints tell it from a head and shoulders over a desk.
+    """
+    x, y, z = points.var(0)
+    height = joints[[HEAD, PELVIS], 2].max() - joints[ANKLES, 2].min()
+    if height < LYING_HEIGHT_M and z < LYING_FLATNESS**2 * (x + y):
         return "lying"
-    thigh = (heights[HIPS] - heights[KNEES]).max()
+    trunk = max(np.linalg.norm(joints[HEAD] - joints[PELVIS]), 0.3)
+    thigh = (joints[HIPS, 2] - joints[KNEES, 2]).max() / trunk
     if thigh < SITTING_THIGH:
         return "sitting"
     return "standing" if thigh > STANDING_THIGH else "unknown"

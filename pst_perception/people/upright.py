@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from pst_perception.clouds.levelling import levelling
-from pst_perception.people.detector import Detections
+from pst_perception.people.detector import SURE_SCENE, Detections
 
 # Agreement is a predicted up's part along the assumed one: near 1 for a clear view that is upright.
 # An empty room may look upright when it isn't, so it takes a person to change the roll.
@@ -20,7 +20,6 @@ SCENE_SLACK = 0.15  # and the scene at most this much less than before.
 MIN_CONFIDENCE = 0.7  # Of a person who counts
 FIRST_WAIT, LONGEST_WAIT = 8, 256  # Frames between two searches for the roll. Each that finds none doubles them.
 TILT_FRAMES = 45  # The tilt is the median of so many.
-SURE_SCENE = 0.3  # The length from which a scene's up counts
 MAX_TILT = np.radians(65)
 Look = Callable[[np.ndarray], Detections]  # Runs the detector, given the rotation from the cloud's axes to upright
 
@@ -34,6 +33,7 @@ class Upright:
         self._agreements: deque[float] = deque(maxlen=AGREEMENT_FRAMES)
         self._wait = FIRST_WAIT
         self._waited = FIRST_WAIT
+        self._confirmed = False  # Whether someone has stood upright in the roll that was given
 
     def detect(self, look: Look, points: Tensor, rotation: np.ndarray) -> Detections:
         """What `look` finds when the frame is upright. `rotation` turns the `points` into the fixed frame."""
@@ -41,7 +41,9 @@ class Upright:
         if _has_person(found):
             self._agreements.append(self.level[2] @ rotation @ found.people_up)
             self._waited += 1
-            if np.mean(self._agreements) < DOUBT and self._waited > self._wait:
+            agreement = np.mean(self._agreements)
+            self._confirmed |= bool(agreement >= SURE and np.allclose(self.roll, np.eye(3)))
+            if agreement < DOUBT and self._waited > self._wait:
                 found = self._try_other_rolls(look, points, rotation, found)
         self._tilt(self.roll @ rotation @ found.scene_up)
         return found
@@ -51,6 +53,8 @@ class Upright:
         self._waited = 0
         view_axis = rotation[:, int(points.mean(0).abs().argmax())]
         least_scene = self.level[2] @ rotation @ found.scene_up - SCENE_SLACK
+        if self._confirmed:  # Someone who lies down looks upright in another roll, so the scene must speak for it too.
+            least_scene = max(least_scene, SURE_SCENE)
         candidates = []
         for roll in self.roll @ Rotation.from_rotvec(np.outer([90, 180, 270], view_axis), degrees=True).as_matrix():
             other = look(roll @ rotation)
@@ -62,6 +66,7 @@ class Upright:
         _, self.roll, found = max(candidates, key=itemgetter(0))
         self.level = self.roll
         self.turns += 1
+        self._confirmed = False
         self._wait = FIRST_WAIT
         self._ups.clear()
         self._agreements.clear()

@@ -13,7 +13,7 @@ from torch import Tensor
 from pst_perception.nn.action import PstActionNet
 from pst_perception.nn.graphs import Graphed
 from pst_perception.nn.tube_cache import TubeCache
-from pst_perception.people.skeleton import SteadyLegs
+from pst_perception.people.skeleton import SteadyJoints
 from pst_perception.stream.model import ActionModel
 from pst_perception.stream.settings import ActionSettings
 from pst_perception.stream.specs import ActionInfo
@@ -51,7 +51,7 @@ class CachingEmbedder:
         self._points = info.points
         self._width = network.head.in_features
         self._config = network.config
-        self._legs = WeakKeyDictionary[Window, SteadyLegs]()
+        self._joints = WeakKeyDictionary[Window, SteadyJoints]()
 
     def warm_up(self) -> None:
         self._caches[0].warm_up(self._points)
@@ -72,7 +72,7 @@ class CachingEmbedder:
         if self._config.joints and len(advance.samples) > span:
             points = advance.samples[-1 - span // 2]
             joints = row[self._width :].view(-1, 3).numpy() + points.mean(0)
-            joints = self._legs.setdefault(advance.window, SteadyLegs()).steadied(joints, points[:, 2].min())
+            joints = self._joints.setdefault(advance.window, SteadyJoints()).steadied(joints, points[:, 2].min())
             advance = replace(advance, person=replace(advance.person, joints=joints))
         return Embedded(advance, row[: self._width] if advance.due else None)
 
