@@ -1,5 +1,7 @@
 """The event detector, on written-out runs of predictions: a letter for each window, or a dot for none."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,6 +12,8 @@ from pst_perception.people.person import Person
 from pst_perception.stream.events import STEADY_PAUSE, STEADY_SHORTEST, EventDetector
 from pst_perception.stream.results import Prediction
 
+from helpers import UPRIGHT
+
 PERIOD = SECOND // 10
 WINDOW = 15 * PERIOD
 SCORES = {"a": (0.9, 0.1), "b": (0.1, 0.9), "?": (0.55, 0.45), ".": (0.5, 0.5)}
@@ -17,12 +21,16 @@ SCORES |= {"F": (0.97, 0.03), "l": (0.85, 0.15), "f": (0.75, 0.25)}  # A sure fa
 SOMEONE = Person(1, np.zeros(3), np.ones(3))
 
 
-def detect(run, classes="ab", **options):
+def detect(run, classes="ab", sinking=0.0, person=SOMEONE, **options):
+    """The person sinks by `sinking` metres from window to window."""
     detector, events = EventDetector(classes, WINDOW / SECOND, **options), []
     for number, sign in enumerate(run):
         stamp, scores, activity = number * PERIOD, np.array(SCORES[sign]), float(sign != ".")
         label = "idle" if sign == "." else classes[scores.argmax()]
-        prediction = Prediction(stamp, stamp - WINDOW, SOMEONE, label, scores.max(), scores, activity, np.empty(0))
+        window = (UPRIGHT - [0, 0, sinking * number],)
+        prediction = Prediction(
+            stamp, stamp - WINDOW, person, label, scores.max(), scores, activity, np.empty(0), window
+        )
         events += detector.update(prediction, 0.6)
     return events + detector.finish((len(run) - 1) * PERIOD, 0.6)
 
@@ -90,14 +98,32 @@ def test_a_fall_is_announced_once_while_it_happens_and_only_if_it_is_sure():
         return [event.stamp // PERIOD for event in detect(run, classes=("fall", "b"))]
 
     assert stamps(".." + "F" * 30 + "....") == [6]
-    assert stamps("..llllllll....") == [12]
+    assert stamps("..llllllll....") == [6]
     assert stamps("..F.F.F.F....") == []
     assert stamps("..ffffffff....") == stamps("..FFF....") == []
 
 
 @pytest.mark.parametrize(
     ("run", "expected"),
-    [("..bbbll", ["fall"]), ("..bbbbF", ["b"]), ("..ff", []), ("..ll..", []), ("..FFFFFFF", ["fall"])],
+    [
+        ("..bbbll", ["fall"]),
+        ("..bbbbF", ["b"]),
+        ("..ff", ["fall"]),
+        ("..??", []),
+        ("..ll..", []),
+        ("..FFFFFFF", ["fall"]),
+    ],
 )
 def test_a_fall_is_announced_if_its_person_is_lost_in_it(run, expected):
     assert [event.label for event in detect(run, classes=("fall", "b"))] == expected
+
+
+@pytest.mark.parametrize(("run", "falls"), [("l" * 20 + "....", 0), ("ll", 0), ("F" * 20 + "....", 1), ("FF", 1)])
+def test_only_a_sure_fall_is_announced_of_someone_who_was_sinking_before_the_window(run, falls):
+    assert len(detect("." * 9 + run, classes=("fall", "b"), sinking=0.03)) == falls
+
+
+@pytest.mark.parametrize(("sign", "falls"), [("l", 0), ("F", 1)])
+def test_only_a_sure_fall_is_announced_of_someone_who_stands(sign, falls):
+    standing = replace(SOMEONE, points=UPRIGHT, joints=UPRIGHT)
+    assert len(detect(".." + sign * 9 + "....", classes=("fall", "b"), person=standing)) == falls

@@ -9,6 +9,7 @@ import numpy as np
 from pst_perception.clouds.wire import SECOND
 from pst_perception.people.person import Person
 from pst_perception.people.skeleton import Ray, pointing
+from pst_perception.stream.falls import FALL, LAST_SIGHT, Descent
 from pst_perception.stream.results import Event, Prediction
 from pst_perception.stream.specs import IDLE, ActionInfo
 from pst_perception.stream.windows import Window, WindowChanges
@@ -23,10 +24,6 @@ TRAILING_SHARE = 0.6  # Of a window. What trails an announced action is mostly i
 STALL = 1.8 * SECOND  # An action may go on across a break this short,
 SAME_PLACE_M = 0.7  # in someone who is found again this near.
 REMEMBERED_BREAKS = 64
-FALL = "fall"  # This class is announced while it happens, and as an alarm it must be surer than the others:
-FALL_DOUBT = 0.5  # It may have this share of the doubt that the threshold allows,
-EARLY_FALL_DOUBT, LOST_FALL_DOUBT = 0.3, 0.6  # or these while it goes on, and when its person is lost.
-LAST_SIGHT = 2  # So many predictions tell whether someone who is lost was falling. One alone may be a flicker.
 POINT = "point"  # The class whose events have a ray
 
 
@@ -83,7 +80,8 @@ class Events:
 class EventDetector:
     """An episode is judged by its mean scores when it ends, or when it has lasted as long as a window.
 
-    If it goes on, each further stretch is judged likewise, and is an event only if its class is another.
+    If it goes on, each further stretch is judged likewise, and is an event only if its class is another. A fall has
+    its own rules.
     """
 
     def __init__(
@@ -109,6 +107,8 @@ class EventDetector:
         self.announced: str | None = None
         self.muted = muted  # A part of the first episode is missing, so it isn't judged.
         self.at_rest = False  # Whether the last window was idle
+        self.descent = Descent()
+        self.watches_falls = FALL in classes and FALL not in ignored
 
     def update(self, prediction: Prediction, threshold: float) -> list[Event]:
         now = prediction.stamp
@@ -116,6 +116,8 @@ class EventDetector:
         self.last_stamp = now
         activity = self._activity(prediction)
         self.at_rest = prediction.label in self.resting_labels
+        if self.watches_falls:
+            self.descent.update(prediction)
         if self.muted:
             self.muted = activity >= ACTIVE
             return []
@@ -128,7 +130,7 @@ class EventDetector:
             self.stretch.append(prediction)
             self.last_active = now
             has_lasted = now - self.stretch[0].stamp >= SHORTEST
-            if has_lasted and (fall := self._fall(now, self.recent, EARLY_FALL_DOUBT * (1 - threshold))):
+            if has_lasted and (fall := self._fall(now, self.recent, self.descent.doubt * (1 - threshold))):
                 return fall
             return self._judge(now, threshold) if now - self.stretch[0].stamp >= self.longest else []
         if now - self.last_active < self.pause:
@@ -142,22 +144,17 @@ class EventDetector:
 
         Who falls is often lost among furniture before the fall is sure, so the last sight of them counts.
         """
-        fall = self._fall(now, self.recent[-LAST_SIGHT:], LOST_FALL_DOUBT * (1 - threshold))
+        fall = self._fall(now, self.recent[-LAST_SIGHT:], self.descent.lost_doubt * (1 - threshold))
         return fall or self._judge(now, threshold, cut_short=now == self.last_active)
 
     def _activity(self, prediction: Prediction) -> float:
-        """Each score holds an even share of the background's probability."""
-        shared = (1 - prediction.activity) / len(self.classes)
-        return prediction.activity - float((prediction.scores[self.ignored] - shared).sum())
-
-    def _mean_scores(self, stretch: Sequence[Prediction]) -> np.ndarray:
-        return np.mean([prediction.scores for prediction in stretch], axis=0) * ~self.ignored
+        return prediction.activity - float(_probabilities(prediction)[self.ignored].sum())
 
     def _fall(self, now: int, predictions: Sequence[Prediction], doubt: float) -> list[Event]:
         """Announce one, if that is still to do and the `predictions` leave no more than that `doubt` of it."""
-        if FALL not in self.classes or self.announced == FALL or not predictions:
+        if not self.watches_falls or self.announced == FALL or not predictions:
             return []
-        score = self._mean_scores(predictions)[self.classes.index(FALL)]
+        score = float(np.mean([_probabilities(one)[self.classes.index(FALL)] for one in predictions]))
         return [self._announce(now, predictions, FALL, score)] if 1 - score <= doubt else []
 
     def _judge(self, now: int, threshold: float, cut_short: bool = False) -> list[Event]:
@@ -166,10 +163,9 @@ class EventDetector:
         if not stretch:
             return []
         needed = TRAILING_SHARE * self.longest if self.announced else 0 if cut_short else self.shortest
-        scores = self._mean_scores(stretch)
+        scores = np.mean([prediction.scores for prediction in stretch], axis=0) * ~self.ignored
         label = self.classes[int(scores.argmax())]
-        least = 1 - FALL_DOUBT * (1 - threshold) if label == FALL else threshold
-        if self.active_time < needed or scores.max() < least or label == self.announced:
+        if self.active_time < needed or scores.max() < threshold or label in (self.announced, FALL):
             return []
         event = self._announce(now, stretch, label, scores.max())
         return [replace(event, end=stretch[-1].stamp) if cut_short else event]
@@ -180,6 +176,11 @@ class EventDetector:
         return Event(
             now, start, end, stretch[-1].person, label, float(score), _ray(stretch) if label == POINT else None
         )
+
+
+def _probabilities(prediction: Prediction) -> np.ndarray:
+    """Its scores, less the even share of the background's probability that each holds."""
+    return prediction.scores - (1 - prediction.activity) / len(prediction.scores)
 
 
 def _ray(stretch: Sequence[Prediction]) -> Ray | None:

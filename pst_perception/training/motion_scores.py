@@ -13,7 +13,8 @@ from pst_perception.people.skeleton import JOINTS
 from pst_perception.sim.everyday import stays
 from pst_perception.stream.classifier import Classifier
 from pst_perception.stream.embedder import open_embedder
-from pst_perception.stream.events import FALL, Events
+from pst_perception.stream.events import Events
+from pst_perception.stream.falls import FALL
 from pst_perception.stream.model import ActionModel
 from pst_perception.stream.results import Event
 from pst_perception.stream.settings import ActionSettings
