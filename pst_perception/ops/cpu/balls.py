@@ -4,18 +4,9 @@ import numpy as np
 from numpy import ndarray
 
 from pst_perception.jit import helper, kernel
+from pst_perception.ops.cpu.curve import NUMBER, sorted_keys
+from pst_perception.ops.cpu.distances import box_of, box_to_points, fill_block, next_hit, to_point, to_points, vectors
 from pst_perception.ops.cpu.simd import LANES, below, load, splat
-from pst_perception.ops.cpu.tree import (
-    NUMBER,
-    box_of,
-    box_to_points,
-    fill_block,
-    next_hit,
-    sorted_keys,
-    to_point,
-    to_points,
-    vectors,
-)
 from pst_perception.threads import in_parallel
 
 

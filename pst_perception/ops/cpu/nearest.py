@@ -9,18 +9,10 @@ import numpy as np
 from numpy import ndarray
 
 from pst_perception.jit import helper, kernel
+from pst_perception.ops.cpu.curve import NUMBER, sorted_keys
+from pst_perception.ops.cpu.distances import box_of, fill_block, next_hit, to_box, to_boxes, to_point
 from pst_perception.ops.cpu.simd import LANES, at_most, if_equal, if_greater, largest, load, splat, store
-from pst_perception.ops.cpu.tree import (
-    NUMBER,
-    box_of,
-    build,
-    fill_block,
-    next_hit,
-    sorted_keys,
-    to_box,
-    to_boxes,
-    to_point,
-)
+from pst_perception.ops.cpu.tree import build
 from pst_perception.threads import in_parallel
 
 

@@ -6,8 +6,10 @@ import numpy as np
 from numpy import ndarray
 
 from pst_perception.jit import helper, kernel
+from pst_perception.ops.cpu.curve import NUMBER
+from pst_perception.ops.cpu.distances import next_hit, to_boxes, to_points, vectors
 from pst_perception.ops.cpu.simd import LANES, at_most, if_greater, largest, load, splat, store
-from pst_perception.ops.cpu.tree import NUMBER, build, next_hit, to_boxes, to_points, vectors
+from pst_perception.ops.cpu.tree import build
 from pst_perception.threads import in_parallel
 
 Levels = tuple[ndarray, ndarray, ndarray]  # Of a tree: for its points, its leaves and its branches

@@ -8,7 +8,7 @@ from torch import Tensor
 from pst_perception.jit import kernel
 from pst_perception.ops.cpu import rigid
 from pst_perception.ops.cpu.cells import Cells, Voxels
-from pst_perception.ops.cpu.tree import NUMBER, curve_keys
+from pst_perception.ops.cpu.curve import NUMBER, curve_keys
 from pst_perception.ops.scan_twin import CURVE_CELLS, MILLIMETRES
 
 
