@@ -24,15 +24,15 @@ def test_a_stage_runs_beside_its_caller_with_half_of_the_threads():
     assert torch.get_num_threads() == 5
 
 
-@pytest.mark.parametrize(("threads", "device"), [(1, "cpu"), (2, "cuda")])
-def test_with_one_thread_or_on_a_gpu_a_stage_waits_for_its_caller(threads, device):
+@pytest.mark.parametrize(("count", "device"), [(1, "cpu"), (2, "cuda")])
+def test_with_one_thread_or_on_a_gpu_a_stage_waits_for_its_caller(count, device):
     calls = []
-    torch.set_num_threads(threads)
+    torch.set_num_threads(count)
     with overlapping_stages(torch.device(device)):
         stage = beside(lambda: calls.append("stage"))
         calls.append(torch.get_num_threads())
         stage()
-    assert calls == [threads, "stage"]
+    assert calls == [count, "stage"]
 
 
 def test_a_stages_error_reaches_its_caller_and_the_threads_come_back():
