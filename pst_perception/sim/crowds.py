@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from pst_perception.people.skeleton import WRISTS
 from pst_perception.sim import things
 from pst_perception.sim.body import Body, place
 from pst_perception.sim.camera import Camera, Canvas
-from pst_perception.sim.postures import Posture, Postures
+from pst_perception.sim.postures import Posture, Postures, is_lifted
 from pst_perception.sim.sensor import Sensor, Shot
 from pst_perception.sim.stage import Stages, bearing, free_spot, seen_point
 
@@ -34,7 +35,14 @@ class Crowd:
     shot: Shot
     camera: Camera
     centres: np.ndarray  # (P, 3), in optical axes: of the whole body of instance 1, 2 and so on
+    lifted_wrists: np.ndarray  # (W, 3), likewise, of the simulated bodies
     level_known: bool
+
+
+class _Placed(NamedTuple):
+    spheres: np.ndarray
+    lifted_wrists: np.ndarray  # (W, 3)
+    props: list[np.ndarray]  # The things that go with the person
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,7 @@ class Crowds:
     bending: float = 0  # The share of people who bend over, beside the few who do in any posture's recordings
     lying: float = 0  # Likewise
     falling: float = 0  # The share of the rest who are falling
+    signalling: float = 0  # The share of those who walk, stand or sit that lift a hand
 
     @cached_property
     def _real_bending(self) -> list[np.ndarray]:
@@ -61,12 +70,13 @@ class Crowds:
         room = canvas.copy()
         people: list[np.ndarray] = []
         centres: list[np.ndarray] = []
+        wrists: list[np.ndarray] = []
         for _ in range(min(count, 1) if cut_out else count):
-            spheres, props = self._person(room, centres, rng)
-            if len(spheres):
-                people.append(spheres)
-                centres.append(np.average(spheres[:, :3], axis=0, weights=spheres[:, 3]))
-                for prop in props:
+            if person := self._person(room, centres, rng):
+                people.append(person.spheres)
+                centres.append(np.average(person.spheres[:, :3], axis=0, weights=person.spheres[:, 3]))
+                wrists += list(person.lifted_wrists)
+                for prop in person.props:
                     things.draw(canvas, prop)
         if cut_out:
             canvas = Canvas(canvas.camera)
@@ -75,7 +85,8 @@ class Crowds:
         for instance, spheres in enumerate(people, 1):
             canvas.draw_spheres(spheres, instance)
         shot = Sensor.random(rng).measure(canvas, int(rng.integers(1 << 30)))
-        return Crowd(shot, canvas.camera, canvas.camera.from_world(np.reshape(centres, (-1, 3))), level_known)
+        seen_centres, seen_wrists = (canvas.camera.from_world(np.reshape(one, (-1, 3))) for one in (centres, wrists))
+        return Crowd(shot, canvas.camera, seen_centres, seen_wrists, level_known)
 
     def _add_decoy(self, canvas: Canvas, rng: np.random.Generator) -> None:
         """Mostly far away, where few pixels tell it from a person."""
@@ -86,10 +97,8 @@ class Crowds:
             decoy = DECOYS[rng.integers(len(DECOYS))](rng)
             things.draw(canvas, things.moved(decoy, spot, rng.uniform(0, 2 * np.pi)))
 
-    def _person(
-        self, room: Canvas, others: list[np.ndarray], rng: np.random.Generator
-    ) -> tuple[np.ndarray, list[np.ndarray]]:
-        """Someone's spheres, and the things that go with them. There are none if no place was found."""
+    def _person(self, room: Canvas, others: list[np.ndarray], rng: np.random.Generator) -> _Placed | None:
+        """None if no place was found."""
         real = len(self.real_people) and rng.random() < REAL_PERSON_CHANCE
         posture = list(POSTURE_CHANCES)[rng.choice(len(POSTURE_CHANCES), p=list(POSTURE_CHANCES.values()))]
         cut_outs = self.real_people
@@ -106,11 +115,17 @@ class Crowds:
         if real:
             posture = "walking"
             props = []
+            wrists = np.empty((0, 3))
             spheres = cut_outs[int(rng.integers(len(cut_outs)))] * rng.uniform(0.8, 1.12)
             spheres[:, 1] *= rng.choice([-1, 1]) * rng.uniform(0.9, 1.25)
         else:
             joints = self.postures.draw(posture, rng)
-            spheres = Body.random(rng).spheres(joints[None])[0]
+            if self.signalling and posture in ("walking", "sitting") and rng.random() < self.signalling:
+                joints = self.postures.signalling(joints, rng)
+            body = Body.random(rng)
+            spheres = body.spheres(joints[None])[0]
+            own_joints = body.joints(spheres[None])[0]
+            wrists = own_joints[WRISTS][is_lifted(own_joints)]
             props = _props(posture, joints, rng)
         sample = spheres[:: len(spheres) // 40]
         for _ in range(TRIES):
@@ -119,9 +134,12 @@ class Crowds:
             crowded = any(np.linalg.norm(spot - other[:2]) < MIN_APART_M for other in others)
             seen = room.visible_share(place(sample, spot, heading)[:, :3] + [0, 0, lift])
             if not crowded and np.linalg.norm(spot) > NEAREST_M and seen > rng.uniform(0.15, 0.7):
-                placed = place(spheres, spot, heading) + np.array([0, 0, lift, 0])
-                return placed, [things.moved(prop, spot, heading) for prop in props]
-        return np.empty((0, 4)), []
+                spheres, wrists = (
+                    place(part, spot, heading) + np.array([0, 0, lift, 0])
+                    for part in (spheres, np.pad(wrists, ((0, 0), (0, 1))))
+                )
+                return _Placed(spheres, wrists[:, :3], [things.moved(prop, spot, heading) for prop in props])
+        return None
 
 
 def _spot(

@@ -11,10 +11,12 @@ from pst_perception.datasets.motion import Clip
 from pst_perception.errors import PstError
 from pst_perception.people.skeleton import ANKLES, ELBOWS, HEAD, HIPS, KNEES, NECK, PELVIS, SHOULDERS, WRISTS
 from pst_perception.sim.falls import fall
+from pst_perception.sim.signals import SIGNALS, give_signal
 
 Posture = Literal["walking", "carrying", "sitting", "lying", "bending", "falling", "any"]
 EVERY = 3  # Of a clip's frames, so many are alike.
-FALL_RATE = 30  # Poses a second, to draw one from
+MADE_UP_RATE = 30  # Poses a second of a fall or a signal, to draw one from
+LIFTED_M = 0.25  # A hand that is so far over the pelvis is lifted.
 BORROWED_ARMS = 0.3  # The chance that someone who walks or sits moves their arms as another did
 
 
@@ -25,6 +27,11 @@ def facing_x(joints: np.ndarray, like: np.ndarray) -> np.ndarray:
     flat = joints[..., :2] - like[:, None, PELVIS, :2]
     turned = (flat[..., 0] + 1j * flat[..., 1]) * turn[:, None]
     return np.stack([turned.real, turned.imag, joints[..., 2]], -1, dtype=np.float32)
+
+
+def is_lifted(joints: np.ndarray) -> np.ndarray:
+    """For each hand (..., 2) of skeletons (..., 15, 3)."""
+    return joints[..., WRISTS, 2] - joints[..., [PELVIS], 2] > LIFTED_M
 
 
 class Postures:
@@ -45,6 +52,7 @@ class Postures:
         hands_down = (_rise(joints[:, WRISTS], joints[:, SHOULDERS]) > 0.85).all(1)
         feet_together = np.linalg.norm(np.diff(joints[:, ANKLES], axis=1)[:, 0], axis=1) < 0.4
         self._at_ease = np.intersect1d(self.upright, np.flatnonzero(hands_down & feet_together))
+        self._lifting = np.intersect1d(self.upright, np.flatnonzero(is_lifted(joints).any(1)))
         found: dict[Posture, np.ndarray] = {
             "walking": named("walk|stand|wait") & (trunk > 0.8),
             "carrying": named("carry|box") & (trunk > 0.7),
@@ -65,10 +73,15 @@ class Postures:
         if posture == "bending" and rng.random() < 0.4:  # Few were recorded bending far.
             return _bent_over(self._one_of(self.upright, rng), np.radians(rng.uniform(35, 125)), rng.random())
         if posture in ("walking", "sitting") and rng.random() < BORROWED_ARMS:
-            other = self._one_of(self.upright, rng)
-            for part in (ELBOWS, WRISTS):
-                joints[part] = joints[SHOULDERS] + other[part] - other[SHOULDERS]
+            return _with_arms_of(self._one_of(self.upright, rng), joints)
         return joints
+
+    def signalling(self, joints: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """That skeleton with a hand lifted: as someone was recorded, or in a made-up signal."""
+        if len(self._lifting) and rng.random() < 0.4:
+            return _with_arms_of(self._one_of(self._lifting, rng), joints)
+        poses = give_signal(rng.choice(list(SIGNALS)), joints, MADE_UP_RATE, rng)
+        return poses[int(rng.uniform(0.25, 0.75) * len(poses))]
 
     def at_ease(self, rng: np.random.Generator) -> np.ndarray:
         """Someone who stands with their arms down."""
@@ -83,9 +96,16 @@ def _rise(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     return (high - low)[..., 2] / np.linalg.norm(high - low, axis=-1).clip(1e-3)
 
 
+def _with_arms_of(other: np.ndarray, joints: np.ndarray) -> np.ndarray:
+    changed = joints.copy()
+    for part in (ELBOWS, WRISTS):
+        changed[part] = joints[SHOULDERS] + other[part] - other[SHOULDERS]
+    return changed
+
+
 def _in_a_fall(joints: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """At any height of the head, from the start of a fall to its end."""
-    poses = fall(np.stack([joints, joints]), FALL_RATE, rng)
+    poses = fall(np.stack([joints, joints]), MADE_UP_RATE, rng)
     heights = poses[:, HEAD, 2]
     pose = poses[np.abs(heights - rng.uniform(0, 0.9) * heights[0]).argmin()]
     return pose - pose[PELVIS] * np.array([1, 1, 0], np.float32)

@@ -119,7 +119,7 @@ def train(recipe: PeopleRecipe, data: Sequence[Path], run: Run) -> Trained:
     if not rooms or not clips:
         raise PstError(f"--data must name a folder with {nyu.FILE_NAME} and one of recorded motion")
     crowds, held_out = _crowds(rooms, clips, videos, recipe.validation_share)
-    crowds = replace(crowds, decoys=recipe.decoys, bending=recipe.bending, lying=recipe.lying, falling=recipe.falling)
+    crowds = replace(crowds, **recipe.model_dump(include={"decoys", "bending", "lying", "falling", "signalling"}))
     key = fingerprint(rooms, clips, videos)
     objective, history = run.fit(lambda: PeopleObjective(recipe, crowds, held_out, key, run.device), recipe, "fit")
     model = PeopleModel("trained", recipe.model, objective.network)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.spatial.distance import cdist
 
 from pst_perception.clouds.sampling import OPTICAL_TO_BODY
 from pst_perception.nn.config import PeopleNetwork
@@ -17,6 +18,7 @@ CAMERA_WIDTH = 176  # Enough pixels to fill the range image
 CROP = (104, 128)  # Rows and columns
 MIN_POINTS = 100
 MIN_VISIBLE_M2 = 0.04  # Of a person. With less, nothing is asked of the network.
+HAND_M, HAND_WEIGHT = 0.22, 6.0  # A lifted hand has few pixels, and a gesture is lost with them.
 THINNED_CHANCE = 0.12
 FOG_CHANCE = 0.08
 # The channels of an example. Vectors are along the pixel's ray, to its left and up the image.
@@ -33,6 +35,7 @@ class Scene:
     points: np.ndarray
     instances: np.ndarray
     centres: np.ndarray
+    on_hand: np.ndarray  # Whether a point is of a lifted hand or its forearm
     up: np.ndarray  # Zero if it isn't known
 
 
@@ -56,7 +59,9 @@ def _scene(crowd: Crowd, rng: np.random.Generator) -> Scene:
         points = np.concatenate([points, strays], dtype=np.float32)
         instances = np.pad(instances, (0, len(strays)), constant_values=NOBODY)
     up = OPTICAL_TO_BODY @ crowd.camera.pose[2, :3] * crowd.level_known
-    return Scene(points @ OPTICAL_TO_BODY.T, instances, crowd.centres @ OPTICAL_TO_BODY.T, up)
+    on_hand = instances != NOBODY
+    on_hand[on_hand] = (cdist(points[on_hand], crowd.lifted_wrists) < HAND_M).any(1)
+    return Scene(points @ OPTICAL_TO_BODY.T, instances, crowd.centres @ OPTICAL_TO_BODY.T, on_hand, up)
 
 
 def _thinned(kept: np.ndarray, xyz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -99,14 +104,15 @@ def _targets(scene: Scene, image: RangeImage) -> np.ndarray:
     visible = np.bincount(instances, np.square(ranges * image.step))[instances] >= MIN_VISIBLE_M2
     balance = (600 / np.bincount(instances)[instances]).clip(0.1, 9) ** 0.5  # Far people count as much as near.
     channels[IS_PERSON, rows, columns] = 1
-    channels[WEIGHT, rows, columns] = visible * balance.clip(1)
+    emphasis = np.where(scene.on_hand[sources[rows, columns]], HAND_WEIGHT, 1)
+    channels[WEIGHT, rows, columns] = visible * balance.clip(1) * emphasis
 
     own = visible & (instances <= len(scene.centres))
     rows, columns = rows[own], columns[own]
     offsets = np.einsum("pij,pj->ip", _axes(image, rows, columns), scene.centres[instances[own] - 1])
     offsets[0] -= ranges[own]
     channels[OFFSET, rows, columns] = offsets
-    channels[OFFSET_WEIGHT, rows, columns] = balance[own]
+    channels[OFFSET_WEIGHT, rows, columns] = (balance * np.sqrt(emphasis))[own]
     return channels
 
 

@@ -142,6 +142,7 @@ class PeopleRecipe(Recipe):
     bending: float = Field(0, ge=0, le=1)  # The share of people who bend over
     lying: float = Field(0, ge=0, le=1)  # Of the others, the share who lie
     falling: float = Field(0, ge=0, le=1)  # Of the rest, the share who are falling
+    signalling: float = Field(0, ge=0, le=1)  # The share of those who walk, stand or sit that lift a hand
     validation_share: float = Field(0.05, gt=0, lt=1)  # The last of the rooms, and of each file's clips of motion
     validation_scenes: PositiveInt = 300
 

@@ -6,6 +6,7 @@ decoys: 1.6
 bending: 0.12
 lying: 0.2
 falling: 0.25
+signalling: 0.7
 optimizer: muon
 epochs: 70
 epoch_steps: 300
