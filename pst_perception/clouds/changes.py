@@ -10,10 +10,10 @@ from torch import Tensor
 
 from pst_perception import ops
 from pst_perception.clouds.ground_profile import GROUND_M
-from pst_perception.clouds.sampling import asinh, planar
 from pst_perception.clouds.shape import column_features
 from pst_perception.clouds.voxel_scan import VoxelScan, height_features, sample_evenly
 from pst_perception.ops.scans import moved
+from pst_perception.ops.tensors import asinh, planar
 from pst_perception.threads import beside
 
 MAX_HEIGHT_M = 4.0  # Nothing higher over the ground is taken to move.

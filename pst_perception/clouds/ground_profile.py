@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from pst_perception import ops
-from pst_perception.clouds.sampling import planar
+from pst_perception.ops.tensors import planar
 
 SECTORS, RINGS = 180, 128
 RINGS_AN_E_FOLD, RING_OFFSET_M = 24, 2.0  # Of range. At 10 m, a ring is 0.5 m wide.

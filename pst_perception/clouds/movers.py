@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 
 from pst_perception.clouds.clusters import cluster
-from pst_perception.clouds.sampling import planar
 from pst_perception.jit import kernel
 from pst_perception.nn.blocks import three_nn_interpolate
+from pst_perception.ops.tensors import planar
 
 MOVING_PROBABILITY = 0.5
 GAP_M = 0.7

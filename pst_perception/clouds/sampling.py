@@ -22,16 +22,6 @@ def host_sample(points: Tensor, most: int) -> np.ndarray:
     return points[:: len(points) // most + 1].numpy(force=True)
 
 
-def planar(points: Tensor) -> Tensor:
-    """From (N, D) to contiguous (D, N). A transposing copy takes three times as long on the CPU."""
-    return torch.stack(points.unbind(1))
-
-
-def asinh(values: Tensor) -> Tensor:
-    """Torch's own isn't vectorised on the CPU."""
-    return (values.abs() + (values * values + 1).sqrt()).log().copysign(values)
-
-
 def turn(points: Tensor, angle: Tensor, axes: tuple[int, int] = (0, 1)) -> Tensor:
     """Points (..., 3) turned by `angle` (...), from the first of `axes` toward the second."""
     parts = list(points.unbind(-1))

@@ -6,8 +6,8 @@ Features are (C, N), on the scan's device. None changes when the scan is turned 
 import torch
 from torch import Tensor
 
-from pst_perception.clouds.sampling import planar
 from pst_perception.ops import scans
+from pst_perception.ops.tensors import planar
 
 CUBES, COLUMNS = (0.15, 0.45), (0.15, 0.6, 2.0)  # The cells' sides, in metres
 LANE = 15.0, 1.5  # How far ahead and aside the ground is taken to be what the sensor drives on

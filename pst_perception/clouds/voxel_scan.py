@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from pst_perception.clouds.ground_profile import GROUND_M, USUAL_ROUGHNESS_M, Ground, Profile
-from pst_perception.clouds.sampling import asinh, planar
 from pst_perception.clouds.shape import column_features, over_lane, surface_features
 from pst_perception.ops import scans
+from pst_perception.ops.tensors import asinh, planar
 from pst_perception.threads import beside
 
 VOXEL_M = 0.15

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from pst_perception.ops.scan_twin import moved
+from pst_perception.ops.tensors import planar
 
 # A point is a stray if few of those in its column of directions lie at about its range.
 COLUMN, RANGE_BIN, RANGE_BINS, MIN_SHARE = 0.045, 0.05, 96, 0.09  # Radians, and a share of the range
@@ -50,7 +51,7 @@ def unpacked(keys: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def planar_rotated(points: Tensor, rotation: np.ndarray) -> Tensor:
-    return moved(points, np.pad(rotation, (0, 1))).T.contiguous()
+    return planar(moved(points, np.pad(rotation, (0, 1))))
 
 
 def solid_points(polar: Tensor, low: np.ndarray, high: np.ndarray) -> tuple[Tensor, int]:

@@ -23,7 +23,6 @@ CUT_OUT_SHARE = 0.8
 # or this share of one that is no larger than a body, and spans fewer radians than a camera's view.
 SMALL_CUT_OUT_SHARE, BODY_REACH_M, NARROWEST_VIEW = 0.25, 1.4, 0.85
 REACH_POINTS = 8192  # So many tell its size.
-SURE_SCENE = 0.3  # The length from which a scene's up counts
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class Detector:
         people = group(points, image, outputs, mask, upright)
         people = _whole_if_cut_out(people, points, image)
         scene_up, people_up = _ups(image, up, mask)
-        if np.linalg.norm(scene_up) > SURE_SCENE and _is_small(points, image):  # It may be a body that was missed.
+        if _is_small(points, image):  # It shows no scene. What isn't found to be a person may be one all the same.
             scene_up = np.zeros(3)
         return Detections(people, scene_up, people_up)
 

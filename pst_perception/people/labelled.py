@@ -19,6 +19,10 @@ class LabelledPeople:
     def __init__(self, ids: Iterator[int]) -> None:
         self.tracker = Tracker(ids, LIDAR)
 
+    @staticmethod
+    def warm_up() -> None:
+        cluster(np.zeros((1, 3), np.float32), GAP_M)
+
     def find(
         self, points: np.ndarray, scores: np.ndarray, upright: np.ndarray, pose: np.ndarray, time: float
     ) -> list[Person]:

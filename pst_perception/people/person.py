@@ -1,6 +1,7 @@
 """A person in one frame, and how their points are brought into an action network's axes."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class Person:
     def cloud_points(self) -> np.ndarray:
         return self.points @ self.to_cloud[:3, :3].T + self.to_cloud[:3, 3]
 
-    @property
+    @cached_property
     def posture(self) -> skeleton.Posture:
         return "unknown" if self.joints is None else skeleton.posture(self.joints, self.points)
 

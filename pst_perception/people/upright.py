@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from pst_perception.clouds.levelling import levelling
-from pst_perception.people.detector import SURE_SCENE, Detections
+from pst_perception.people.detector import Detections
 
 # Agreement is a predicted up's part along the assumed one: near 1 for a clear view that is upright.
 # An empty room may look upright when it isn't, so it takes a person to change the roll.
@@ -20,6 +20,7 @@ SCENE_SLACK = 0.15  # and the scene at most this much less than before.
 MIN_CONFIDENCE = 0.7  # Of a person who counts
 FIRST_WAIT, LONGEST_WAIT = 8, 256  # Frames between two searches for the roll. Each that finds none doubles them.
 TILT_FRAMES = 45  # The tilt is the median of so many.
+SURE_SCENE = 0.3  # The length from which a scene's up counts
 MAX_TILT = np.radians(65)
 Look = Callable[[np.ndarray], Detections]  # Runs the detector, given the rotation from the cloud's axes to upright
 
@@ -42,7 +43,8 @@ class Upright:
             self._agreements.append(self.level[2] @ rotation @ found.people_up)
             self._waited += 1
             agreement = np.mean(self._agreements)
-            self._confirmed |= bool(agreement >= SURE and np.allclose(self.roll, np.eye(3)))
+            if agreement >= SURE and not self._confirmed:
+                self._confirmed = np.allclose(self.roll, np.eye(3))
             if agreement < DOUBT and self._waited > self._wait:
                 found = self._try_other_rolls(look, points, rotation, found)
         self._tilt(self.roll @ rotation @ found.scene_up)

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from pst_perception import ops
 from pst_perception.clouds.cloud import NO_LABEL
-from pst_perception.clouds.clusters import cluster
 from pst_perception.clouds.poses import Poses
 from pst_perception.clouds.voxel_scan import VoxelScan
 from pst_perception.clouds.wire import SECOND
@@ -68,7 +67,7 @@ class VoxelSegmentationStream(VoxelStream[SegmentationStep]):
     def warm_up(self) -> None:
         super().warm_up()
         self._label(example_scan(self.model.device), None)
-        cluster(np.zeros((1, 3), np.float32), 1)
+        LabelledPeople.warm_up()
         self.health.forget_timings()
 
     def _start_afresh(self) -> None:

@@ -6,7 +6,8 @@ from numpy import ndarray
 from pst_perception.jit import kernel
 from pst_perception.ops.scan_twin import CURVE_CELLS
 
-NUMBER_BITS, CELL_BITS = 32, 10  # A cell has so many for each axis.
+CELL_BITS = (CURVE_CELLS - 1).bit_length()  # For each axis
+NUMBER_BITS = 32
 NUMBER = (1 << NUMBER_BITS) - 1
 SPREAD_BITS = np.array([int(f"{cell:b}", 8) for cell in range(CURVE_CELLS)])  # Each bit, with two zeros before it
 
