@@ -4,7 +4,7 @@ set -eo pipefail
 cd "$(dirname "$0")/.."
 
 same_numpy=()
-install() { .venv/bin/python -m pip install --quiet --disable-pip-version-check "$@" "${same_numpy[@]}"; }
+install() { .venv/bin/python -m pip install --quiet --no-compile --disable-pip-version-check "$@" "${same_numpy[@]}"; }
 
 make_environment() {
   echo "Installing Python packages into .venv; this takes a few minutes, once."
@@ -29,6 +29,8 @@ make_environment() {
     install nvidia-cuda-nvrtc  # Lets the tests compile the CUDA kernels; a CUDA build of torch brings its own.
   fi
   install cuda-bindings
+  # On all cores, unlike pip, and without the libraries' own tests. A few files are for other Pythons, and fail.
+  .venv/bin/python -m compileall -qq -j 0 -x /tests/ .venv/lib || true
 }
 
 wanted=$(echo "$PWD $ROS_DISTRO" | cat - requirements.txt scripts/{requirements-dev.txt,ros-wheels.txt,setup.sh} | sha256sum)

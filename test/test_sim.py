@@ -15,14 +15,17 @@ from pst_perception.datasets import motion, nyu
 from pst_perception.errors import PstError
 from pst_perception.sim import scripted, things
 from pst_perception.sim.body import Body, place
-from pst_perception.sim.camera import Camera, Canvas
+from pst_perception.sim.camera import NOBODY, Camera, Canvas
+from pst_perception.sim.crowds import Crowds
 from pst_perception.sim.everyday import Everyday, is_still
 from pst_perception.sim.postures import Postures
 from pst_perception.sim.room import Room
 from pst_perception.sim.sensor import Sensor
+from pst_perception.sim.stage import Stages
 from pst_perception.stream.model import load_model
+from pst_perception.training import people_examples as examples
 
-from helpers import ROOM, acting, pst, simulated_scenery
+from helpers import ROOM, acting, model, pst, simulated_scenery
 
 SEEDS = st.integers(0, 1 << 30)
 IDEAL = Sensor(noise=0, waves=0, ragged=0, baseline=0, flying=0, holes=1e-12, steepest=1e9, reach=25)
@@ -101,6 +104,24 @@ def test_recorded_motion_gives_the_postures_and_no_gestures(data):
     assert labels >= {"walk", "walk_in_place", "sit_down", "carry"}
     assert not labels & {"run_in_place", "bend", "high_arm_wave", "forward_kick", "jogging"}
     assert 0 < np.mean([is_still(everyday.draw(rng)) for _ in range(300)]) < 0.1
+
+
+def test_the_detector_is_shown_lifted_hands_and_they_weigh_more(tmp_path):
+    rooms, clips = simulated_scenery(tmp_path)
+    crowds = Crowds(Stages(nyu.read_views(rooms)), Postures(motion.read_clips(clips)), [])
+    rng = np.random.default_rng(0)
+    plain, signalling = (
+        [scene for _ in range(30) if (scene := examples.draw_scene(one, rng)).on_hand.any()]
+        for one in (crowds, replace(crowds, signalling=1))
+    )
+    assert len(signalling) > 2 * len(plain)
+    for scene in signalling:
+        assert (scene.instances[scene.on_hand] != NOBODY).all()
+    weights = [
+        examples.example(scene, model("people").info.network, np.random.default_rng(0))[0][examples.WEIGHT]
+        for scene in (signalling[0], replace(signalling[0], on_hand=np.zeros_like(signalling[0].on_hand)))
+    ]
+    assert_allclose(np.unique((weights[0] / weights[1].clip(1)).round(3)), [0, 1, examples.HAND_WEIGHT])
 
 
 def train_people(tmp_path, name, *options, **changes):
