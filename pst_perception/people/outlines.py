@@ -61,7 +61,7 @@ def _grow(image: RangeImage, labels: Tensor, ownerless: Tensor) -> None:
 
 
 def _add_limbs(image: RangeImage, logits: Tensor, labels: Tensor, of_mask: Tensor, people: int) -> None:
-    """The network is unsure of a raised hand. A small piece that hangs on a person, and on nothing else, is theirs."""
+    """The network may doubt a raised hand. A small piece that hangs on a person, and on nothing else, is theirs."""
     faint = (logits > FAINT_LOGIT) & (labels < 0) & (image.ranges > 0)
     pixels = faint.flatten().nonzero()[:, 0]
     pieces = _pieces(image, faint.int() - 1).take(pixels)

@@ -18,6 +18,7 @@ EVERY = 3  # Of a clip's frames, so many are alike.
 MADE_UP_RATE = 30  # Poses a second of a fall or a signal, to draw one from
 LIFTED_M = 0.25  # A hand that is so far over the pelvis is lifted.
 BORROWED_ARMS = 0.3  # The chance that someone who walks or sits moves their arms as another did
+RECORDED_SIGNAL = 0.4  # The chance that a lifted hand is as someone was recorded, and not made up
 
 
 def facing_x(joints: np.ndarray, like: np.ndarray) -> np.ndarray:
@@ -78,7 +79,7 @@ class Postures:
 
     def signalling(self, joints: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """That skeleton with a hand lifted: as someone was recorded, or in a made-up signal."""
-        if len(self._lifting) and rng.random() < 0.4:
+        if len(self._lifting) and rng.random() < RECORDED_SIGNAL:
             return _with_arms_of(self._one_of(self._lifting, rng), joints)
         poses = give_signal(rng.choice(list(SIGNALS)), joints, MADE_UP_RATE, rng)
         return poses[int(rng.uniform(0.25, 0.75) * len(poses))]
