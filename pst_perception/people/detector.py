@@ -60,10 +60,8 @@ class Detector:
         mask = (outputs[PERSON] > MASK_LOGIT) & (image.ranges > 0)
         people = group(points, image, outputs, mask, upright)
         people = _whole_if_cut_out(people, points, image)
-        scene_up, people_up = _ups(image, up, mask)
-        if _is_small(points, image):  # It shows no scene. What isn't found to be a person may be one all the same.
-            scene_up = np.zeros(3)
-        return Detections(people, scene_up, people_up)
+        # A small cloud shows no scene. What isn't found to be a person may be one all the same.
+        return Detections(people, *_ups(image, up, mask, has_scene=not _is_small(points, image)))
 
     def _run(self, image: RangeImage) -> tuple[Tensor, Tensor]:
         height, width = image.ranges.shape
@@ -93,7 +91,7 @@ def _is_small(points: Tensor, image: RangeImage, centre: np.ndarray | None = Non
     return bool(np.quantile(reaches, 0.99) < BODY_REACH_M)
 
 
-def _ups(image: RangeImage, up: Tensor, mask: Tensor) -> tuple[np.ndarray, np.ndarray]:
+def _ups(image: RangeImage, up: Tensor, mask: Tensor, has_scene: bool) -> tuple[np.ndarray, np.ndarray]:
     """The mean of the predicted up, over the cells that show no person and over those that show one."""
     middles = np.s_[UP_STRIDE // 2 :: UP_STRIDE, UP_STRIDE // 2 :: UP_STRIDE]
     height, width = mask[middles].shape
@@ -103,7 +101,10 @@ def _ups(image: RangeImage, up: Tensor, mask: Tensor) -> tuple[np.ndarray, np.nd
     rows, columns = torch.from_numpy(np.indices(ranges.shape).reshape(2, -1) * UP_STRIDE + UP_STRIDE // 2)
     axes = image.axes(rows, columns).numpy().reshape(3, 3, height, width)
     vectors = np.einsum("ihw,ijhw->hwj", cells[:3], axes)
+    people_up = vectors[on_person].sum(0) / max(np.count_nonzero(on_person), 1)
+    if not has_scene:
+        return np.zeros(3), people_up
     of_scene = (ranges > 0) & ~on_person
     scene = np.moveaxis(axes[0] * np.where(of_scene, ranges, np.nan), 0, -1)
     scene_up = square_with_surfaces(vectors[of_scene].sum(0) / max(np.count_nonzero(ranges), 1), scene)
-    return scene_up, vectors[on_person].sum(0) / max(np.count_nonzero(on_person), 1)
+    return scene_up, people_up

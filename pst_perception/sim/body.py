@@ -176,7 +176,7 @@ def _cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def place(spheres: np.ndarray, places: np.ndarray, headings: np.ndarray | float) -> np.ndarray:
-    """Spheres (..., S, 4) turned about z by `headings` (...) and moved to `places` (..., 2)."""
+    """Spheres (..., S, 4) or points (..., S, 3), turned about z by `headings` (...) and moved to `places` (..., 2)."""
     flat = (spheres[..., 0] + 1j * spheres[..., 1]) * np.exp(1j * np.asarray(headings))[..., None]
     x, y = flat.real + places[..., :1], flat.imag + places[..., 1:]
-    return np.stack([x, y, spheres[..., 2], spheres[..., 3]], -1)
+    return np.concatenate([x[..., None], y[..., None], spheres[..., 2:]], -1)

@@ -39,10 +39,19 @@ class Crowd:
     level_known: bool
 
 
-class _Placed(NamedTuple):
+class _Figure(NamedTuple):
+    posture: Posture
     spheres: np.ndarray
     lifted_wrists: np.ndarray  # (W, 3)
     props: list[np.ndarray]  # The things that go with the person
+    has_back: bool = True  # A real cut-out has none.
+
+    def moved(self, spot: np.ndarray, heading: float, lift: float) -> "_Figure":
+        return self._replace(
+            spheres=place(self.spheres, spot, heading) + np.array([0, 0, lift, 0]),
+            lifted_wrists=place(self.lifted_wrists, spot, heading) + np.array([0, 0, lift]),
+            props=[things.moved(prop, spot, heading) for prop in self.props],
+        )
 
 
 @dataclass(frozen=True)
@@ -72,7 +81,7 @@ class Crowds:
         centres: list[np.ndarray] = []
         wrists: list[np.ndarray] = []
         for _ in range(min(count, 1) if cut_out else count):
-            if person := self._person(room, centres, rng):
+            if person := _placed(self._person(rng), room, centres, rng):
                 people.append(person.spheres)
                 centres.append(np.average(person.spheres[:, :3], axis=0, weights=person.spheres[:, 3]))
                 wrists += list(person.lifted_wrists)
@@ -97,49 +106,46 @@ class Crowds:
             decoy = DECOYS[rng.integers(len(DECOYS))](rng)
             things.draw(canvas, things.moved(decoy, spot, rng.uniform(0, 2 * np.pi)))
 
-    def _person(self, room: Canvas, others: list[np.ndarray], rng: np.random.Generator) -> _Placed | None:
-        """None if no place was found."""
+    def _person(self, rng: np.random.Generator) -> _Figure:
+        """At the origin."""
         real = len(self.real_people) and rng.random() < REAL_PERSON_CHANCE
         posture = list(POSTURE_CHANCES)[rng.choice(len(POSTURE_CHANCES), p=list(POSTURE_CHANCES.values()))]
-        cut_outs = self.real_people
         if self.bending and rng.random() < self.bending:
-            posture = "bending"
-            cut_outs = self._real_bending
-            real = len(cut_outs) and rng.random() < REAL_BENDING_CHANCE
-        elif self.lying and rng.random() < self.lying:
-            posture = "lying"
-            real = False
-        elif self.falling and rng.random() < self.falling:
-            posture = "falling"
-            real = False
-        if real:
-            posture = "walking"
-            props = []
-            wrists = np.empty((0, 3))
-            spheres = cut_outs[int(rng.integers(len(cut_outs)))] * rng.uniform(0.8, 1.12)
-            spheres[:, 1] *= rng.choice([-1, 1]) * rng.uniform(0.9, 1.25)
-        else:
-            joints = self.postures.draw(posture, rng)
-            if self.signalling and posture in ("walking", "sitting") and rng.random() < self.signalling:
-                joints = self.postures.signalling(joints, rng)
-            body = Body.random(rng)
-            spheres = body.spheres(joints[None])[0]
-            own_joints = body.joints(spheres[None])[0]
-            wrists = own_joints[WRISTS][is_lifted(own_joints)]
-            props = _props(posture, joints, rng)
-        sample = spheres[:: len(spheres) // 40]
-        for _ in range(TRIES):
-            spot, lift = _spot(room, posture, others, rng)
-            heading = bearing(spot) + rng.normal(0, 0.15) if real else rng.uniform(0, 2 * np.pi)
-            crowded = any(np.linalg.norm(spot - other[:2]) < MIN_APART_M for other in others)
-            seen = room.visible_share(place(sample, spot, heading)[:, :3] + [0, 0, lift])
-            if not crowded and np.linalg.norm(spot) > NEAREST_M and seen > rng.uniform(0.15, 0.7):
-                spheres, wrists = (
-                    place(part, spot, heading) + np.array([0, 0, lift, 0])
-                    for part in (spheres, np.pad(wrists, ((0, 0), (0, 1))))
-                )
-                return _Placed(spheres, wrists[:, :3], [things.moved(prop, spot, heading) for prop in props])
-        return None
+            real = self._real_bending and rng.random() < REAL_BENDING_CHANCE
+            return _real(self._real_bending, rng) if real else self._simulated("bending", rng)
+        if self.lying and rng.random() < self.lying:
+            return self._simulated("lying", rng)
+        if self.falling and rng.random() < self.falling:
+            return self._simulated("falling", rng)
+        return _real(self.real_people, rng) if real else self._simulated(posture, rng)
+
+    def _simulated(self, posture: Posture, rng: np.random.Generator) -> _Figure:
+        joints = self.postures.draw(posture, rng)
+        if self.signalling and posture in ("walking", "sitting") and rng.random() < self.signalling:
+            joints = self.postures.signalling(joints, rng)
+        body = Body.random(rng)
+        spheres = body.spheres(joints[None])[0]
+        own_joints = body.joints(spheres[None])[0]
+        return _Figure(posture, spheres, own_joints[WRISTS][is_lifted(own_joints)], _props(posture, joints, rng))
+
+
+def _real(cut_outs: Sequence[np.ndarray], rng: np.random.Generator) -> _Figure:
+    spheres = cut_outs[int(rng.integers(len(cut_outs)))] * rng.uniform(0.8, 1.12)
+    spheres[:, 1] *= rng.choice([-1, 1]) * rng.uniform(0.9, 1.25)
+    return _Figure("walking", spheres, np.empty((0, 3)), [], has_back=False)
+
+
+def _placed(figure: _Figure, room: Canvas, others: list[np.ndarray], rng: np.random.Generator) -> _Figure | None:
+    """None if no place was found."""
+    sample = figure.spheres[:: len(figure.spheres) // 40]
+    for _ in range(TRIES):
+        spot, lift = _spot(room, figure.posture, others, rng)
+        heading = rng.uniform(0, 2 * np.pi) if figure.has_back else bearing(spot) + rng.normal(0, 0.15)
+        crowded = any(np.linalg.norm(spot - other[:2]) < MIN_APART_M for other in others)
+        seen = room.visible_share(place(sample, spot, heading)[:, :3] + [0, 0, lift])
+        if not crowded and np.linalg.norm(spot) > NEAREST_M and seen > rng.uniform(0.15, 0.7):
+            return figure.moved(spot, heading, lift)
+    return None
 
 
 def _spot(
