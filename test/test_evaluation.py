@@ -15,11 +15,21 @@ from helpers import START, cloud_bag, cut_out, evaluate, model, new_stream, pst,
 SOMEONE = Person(1, np.zeros(3), np.ones(3))
 
 
-@pytest.mark.parametrize(("name", "find_people", "least"), [("action", True, 0.89), ("action-asta", False, 0.88)])
-def test_the_shipped_models_on_the_test_videos(data, tmp_path, name, find_people, least):
-    figures = evaluate(tmp_path, data / "msr_action3d", "--model", name, "-p", f"find_people:={find_people}")
+@pytest.mark.parametrize(("name", "least"), [("action", 0.89), ("action-asta", 0.88)])
+def test_the_shipped_models_on_the_test_videos(data, tmp_path, name, least):
+    figures = evaluate(tmp_path, data / "msr_action3d", "--model", name, "-p", "find_people:=false")
     assert figures["videos"] == 297
     assert figures["video_accuracy"] >= least
+
+
+def test_the_person_detector_changes_no_verdict_on_videos_of_each_action_and_test_subject(data, tmp_path):
+    (folder := tmp_path / "videos").mkdir()
+    for action in range(1, 21):
+        for video in (data / "msr_action3d").glob(f"a{action:02}_s{6 + action % 5:02}_e0[12]_sdepth.mat"):
+            (folder / video.name).symlink_to(video)
+    found, whole = (evaluate(tmp_path, folder, "-p", f"find_people:={finds}") for finds in (True, False))
+    assert found["videos"] == 40
+    assert found["confusion"] == whole["confusion"]
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ from pst_perception.sim.body import place
 from helpers import ROOM, acting, evaluate, events, feed, new_stream, pst, stamped, utd_takes
 
 EMPTY = ("cabinet", "hall", "kitchen")
+pytestmark = pytest.mark.xdist_group("rooms")  # One process then scores the rooms for all.
 
 
 @pytest.fixture(scope="module")
