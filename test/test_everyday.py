@@ -144,6 +144,18 @@ def test_training_on_motion_learns(tmp_path):
     assert "beckon" in trained.info.others
 
 
+@pytest.mark.slow
+def test_training_on_motion_goes_on_from_a_model(tmp_path):
+    changes = {"classes": ["walk", "wave", "fall"], "takes_a_class": 1, "made_up_takes": 1, "invented_gestures": 0}
+    changes |= {"room_takes": 0, "validation_room_takes": 0, "epochs": 1, "refit_epochs": 0, "epoch_steps": 1}
+    changes |= {"batch": 4, "learning_rate": 1e-6, "start_from": "everyday"}
+    trained, _ = train("everyday", simulated_scenery(tmp_path), tmp_path / "run", changes=changes)
+    start = model("everyday")
+    for name in ("wave", "fall", "beckon"):
+        ours, theirs = (one.network.head.weight[one.info.outputs.index(name)] for one in (trained, start))
+        assert torch.allclose(ours, theirs, atol=1e-4)
+
+
 @pytest.mark.parametrize("name", ["wave", "raise_hand", "beckon", "stop", "point"])
 def test_what_must_be_in_view_of_a_signal_is_its_lifted_hand(name):
     spheres = signalling(name)

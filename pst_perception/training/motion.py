@@ -25,13 +25,14 @@ from pst_perception.training.motion_takes import Repertoire, takes_alone, takes_
 from pst_perception.training.motion_windows import MotionSampler
 from pst_perception.training.recipe import MotionRecipe
 from pst_perception.training.room_takes import Scenery, Studio
-from pst_perception.training.run import Run, Trained, TrainingData
+from pst_perception.training.run import Run, Trained, TrainingData, start_weights
 from pst_perception.training.store import FrameStore, Item, fingerprint
 from pst_perception.training.trainer import Batch, Objective
 
 ROOM_SHARE = 0.25  # Of the refit's windows
 REFIT_SHARE = 1 / 8  # Of the learning rate. With more, the embedding parts taught gestures less well.
 COSINE_SCALE = 16.0
+DIRECTION_WINDOWS = 20  # For each label, to find the directions that `start_from` doesn't store
 VALIDATE_EVERY = 6  # Of the held-out takes without a room, while training goes on
 
 
@@ -71,6 +72,22 @@ class MotionObjective(Objective):
         self.batches = [recipe.batch - in_rooms, in_rooms] if len(stores) > 1 else [recipe.batch]
         self.windows = sum(take["length"] for take in alone.items if not take["held_out"])
 
+    def started(self) -> "MotionObjective":
+        """With the weights of `start_from`, if there is one. A label's direction is then its mean embedding's."""
+        if self.recipe.start_from:
+            start_weights(self.network.inner, self.info.outputs, self.recipe)
+            self._find_directions()
+        return self
+
+    @torch.no_grad()
+    def _find_directions(self) -> None:
+        directions = self.network.eval().direction_head.weight
+        for _ in range(DIRECTION_WINDOWS * len(directions) // self.recipe.batch):
+            (windows,), targets = self.draw()
+            embeddings = self.network.inner.embed(windows)
+            directions += targets[:, : len(directions)].T @ (embeddings - embeddings.mean(0))
+        directions.copy_(normalize(directions))
+
     def draw(self) -> Batch:
         parts = [
             one.draw(batch, self.recipe.augmentation) for one, batch in zip(self.samplers, self.batches, strict=True)
@@ -109,7 +126,7 @@ def train(recipe: MotionRecipe, data: TrainingData, run: Run) -> Trained:
     repertoire = cache(lambda: Repertoire(motion.read_clips(clips), recipe))  # Only takes that aren't cached need it.
     alone = _film_alone(recipe, repertoire, clips, videos, run)
     info = _info(recipe, alone)
-    objective, history = run.fit(lambda: MotionObjective(recipe, info, alone, None), recipe, "fit")
+    objective, history = run.fit(lambda: MotionObjective(recipe, info, alone, None).started(), recipe, "fit")
     record: Figures = {"epochs": history}
     if recipe.refit_epochs:
         in_rooms = _film_in_rooms(recipe, repertoire, scenery, run) if recipe.films_in_rooms else None
