@@ -123,13 +123,6 @@ def test_only_a_sure_fall_is_announced_of_someone_who_was_sinking_before_the_win
     assert len(detect("." * 9 + run, classes=("fall", "b"), sinking=0.03)) == falls
 
 
-@pytest.mark.parametrize(("sinking", "falls"), [(0, 1), (0.03, 0)])
-def test_a_doubtful_fall_is_announced_of_someone_who_suddenly_lies(sinking, falls):
-    flat = UPRIGHT[:, ::-1] * [1, 1, 0.5]
-    lying = replace(SOMEONE, points=flat, joints=flat)
-    assert len(detect("." * 9 + "f" * 9 + "....", classes=("fall", "b"), sinking=sinking, person=lying)) == falls
-
-
 @pytest.mark.parametrize(("sign", "falls"), [("l", 0), ("F", 1)])
 def test_only_a_sure_fall_is_announced_of_someone_who_stands(sign, falls):
     standing = replace(SOMEONE, points=UPRIGHT, joints=UPRIGHT)

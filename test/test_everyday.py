@@ -15,7 +15,6 @@ from pst_perception.errors import PstError
 from pst_perception.io import replay
 from pst_perception.people import skeleton
 from pst_perception.sim.body import Body, place
-from pst_perception.sim.signals import give_signal
 from pst_perception.sim.stage import Stages
 from pst_perception.stream.action import open_detector
 from pst_perception.stream.tasks import open_stream
@@ -155,15 +154,6 @@ def test_training_on_motion_goes_on_from_a_model(tmp_path):
     for name in ("wave", "fall", "beckon"):
         ours, theirs = (one.network.head.weight[one.info.outputs.index(name)] for one in (trained, start))
         assert torch.allclose(ours, theirs, atol=1e-4)
-
-
-def test_a_hand_waves_from_the_wrist_only_while_it_is_lifted():
-    skeletons = give_signal("raise_hand", UPRIGHT, 15, np.random.default_rng(0))
-    still, waving = (Body(wag=wag).spheres(skeletons) for wag in (0, 1))
-    assert np.allclose(Body().joints(still), Body().joints(waving), atol=1e-6)
-    aside = (waving - still)[..., 1]
-    assert np.abs(aside[:6]).max() < 1e-6
-    assert np.ptp(aside[16:-16], axis=0).max() > 0.1
 
 
 @pytest.mark.parametrize("name", ["wave", "raise_hand", "beckon", "stop", "point"])

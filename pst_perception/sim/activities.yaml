@@ -31,7 +31,5 @@ activities:
   unknown: motorcycle|nursery rhyme|alaskan vacation
 # These last as long as their clips, and have no start or end.
 steady: [walk, jogging]
-# These are shown as often as a class, since they must raise no alarm.
-like_a_fall: [lie_down]
 # These may hold one of the activities that a robot asks for, at an unknown time, or can't be told from one.
 doubtful: ^(unknown)?$|walk|sit|stand.?up|get(ting)?.?up|pick|lift|put.?down|wav|point|clap|fall|slip|signal|step|stair|navigate|turn|tie_lace|toes

@@ -29,7 +29,6 @@ THIGH = 0.43
 SHIN = 0.42
 FOOT = 0.16
 SPHERES_A_BONE = 10
-WAG_SLOPE = 0.8  # Of a waving hand against its forearm, at most
 CHILD_SHARE = 0.15
 Bone = tuple[np.ndarray, np.ndarray, float, float]  # Two ends (T, 3), and the radius at each
 
@@ -48,7 +47,6 @@ class Body:
     mirrored: bool = False  # It does with its left what the skeleton does with its right.
     folds: int = 0  # Seeds the folds of the clothes.
     palms_out: bool = False  # A hand that is lifted bends up, as to signal stop.
-    wag: float = 0.0  # A hand that is lifted waves from the wrist, and its phase grows by so many radians a frame.
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Body":
@@ -117,7 +115,7 @@ class Body:
             flank = 0.41 * up + outward * 0.07 * self.shoulders * chest_left
             bones.append((0.8 * hip, flank, 0.9 * trunk, 0.92 * trunk))
             bones.append((chest + 0.04 * up - 0.02 * forward, shoulder, 0.06, 0.052 * self.girth + self.clothes))
-            bones += self._arm(shoulder, joints[:, [SHOULDERS[side], ELBOWS[side], WRISTS[side]]], chest_left)
+            bones += self._arm(shoulder, joints[:, [SHOULDERS[side], ELBOWS[side], WRISTS[side]]])
             leg = self._leg(hip, joints[:, [HIPS[side], KNEES[side], ANKLES[side]]], hip_left)
             (_, knee, _, _), (_, ankle, _, _), _ = leg
             hems.append(hip + (knee - hip) * min(self.skirt, 1) + (ankle - knee) * max(self.skirt - 1, 0))
@@ -143,26 +141,17 @@ class Body:
             bones.append((crown - 0.02 * forward, crown - 0.07 * forward - self.hair_length * up, skull, skull))
         return bones
 
-    def _arm(self, shoulder: np.ndarray, joints: np.ndarray, left: np.ndarray) -> list[Bone]:
+    def _arm(self, shoulder: np.ndarray, joints: np.ndarray) -> list[Bone]:
         upper, lower = _unit(np.diff(joints, axis=1)).swapaxes(0, 1)
         elbow = shoulder + UPPER_ARM * upper
         wrist = elbow + FOREARM * lower
         sleeve = 0.7 * self.clothes
-        hand = self._hand(lower, left)
+        hand = _unit(lower + np.outer(4 * (lower[:, 2] + 0.4).clip(0), [0, 0, 1])) if self.palms_out else lower
         return [
             (shoulder, elbow, 0.051 * self.girth + sleeve, 0.041 * self.girth + sleeve),
             (elbow, wrist, 0.041 * self.girth + sleeve, 0.028 + sleeve / 2),
             (wrist + 0.04 * hand, wrist + HAND * hand, 0.038, 0.032),
         ]
-
-    def _hand(self, forearm: np.ndarray, left: np.ndarray) -> np.ndarray:
-        """Its direction (T, 3), from those of the forearm and of the body's left."""
-        if not (self.palms_out or self.wag):
-            return forearm
-        lifted = (forearm[:, 2:] + 0.4).clip(0)
-        hand = _unit(forearm + 4 * lifted * [0, 0, 1])
-        swing = np.sin(self.wag * np.arange(len(forearm)))[:, None]
-        return _unit(hand + WAG_SLOPE * lifted.clip(max=1) * swing * left)
 
     def _leg(self, hip: np.ndarray, joints: np.ndarray, left: np.ndarray) -> list[Bone]:
         upper, lower = _unit(np.diff(joints, axis=1)).swapaxes(0, 1)

@@ -57,11 +57,6 @@ def activity_of(label: str) -> str | None:
     return next((name for name, pattern in patterns if re.search(pattern, label, re.IGNORECASE)), None)
 
 
-def stressed_labels(classes: Sequence[str]) -> tuple[str, ...]:
-    """What a model with those classes is shown most."""
-    return *classes, *activities()["like_a_fall"]
-
-
 def recorded(clips: Sequence[Clip], rate: float) -> Iterator[Performance]:
     performers = defaultdict(list)
     for clip in clips:

@@ -16,7 +16,7 @@ from pst_perception.sim import invented, things
 from pst_perception.sim.body import Body, place
 from pst_perception.sim.camera import Camera, Canvas
 from pst_perception.sim.falls import fall
-from pst_perception.sim.performances import Performance, activities, activity_of, recorded, stressed_labels
+from pst_perception.sim.performances import Performance, activities, activity_of, recorded
 from pst_perception.sim.postures import Postures, facing_x
 from pst_perception.sim.sensor import Sensor
 from pst_perception.sim.signals import SIGNALS, give_signal, seated
@@ -27,14 +27,12 @@ from pst_perception.training.store import Item
 from pst_perception.training.takes import moving_frames
 
 MADE_UP = "made up"  # In place of a performer
-FALLS_A_SIGNAL = 6  # Of those that are made up: falls come in more forms.
 INVENTED_TAKES = 10  # Of each gesture
 SPARE = 1.25  # A take keeps this many times the points of a window, to draw from.
 HELD_OUT = slice(3, None, 7)  # Of each file's performers, and of the made-up performances
 LONGEST_SECONDS = 4.5  # Of a steady performance, and of the others twice this
 REST_FRAMES = 6  # That are kept before and after an action
 SEATED_CHANCE = 0.25  # That someone who moves only their arms sits
-WAGS = 0.6, 1.4  # Radians a frame: at 15 Hz, a hand waves 1.4 to 3.3 times a second.
 CAMERA_WIDTH = 128
 VIEW_M = 3.3  # Across, at the performer
 DISTANCES_M = 1.6, 5.0
@@ -89,12 +87,12 @@ class Repertoire:
     def _made_up(
         self, own: list[Performance], postures: Postures, count: int, rng: np.random.Generator
     ) -> Iterator[Performance]:
-        """`count` of each signal, half as many of lying down, and FALLS_A_SIGNAL times as many falls."""
+        """`count` of each signal, half as many of lying down, and twice as many falls."""
         walks = [one.joints for one in own if one.label == "walk"]
         for number in range(count):
             for name in SIGNALS:
                 yield Performance(name, MADE_UP, give_signal(name, postures.at_ease(rng), self.rate, rng))
-            for on_purpose in [False] * FALLS_A_SIGNAL + [True] * (number % 2):
+            for on_purpose in (False, False, True)[: 2 + number % 2]:
                 kind = rng.random()
                 if walks and kind < 0.4 and not on_purpose:
                     walk = walks[rng.integers(len(walks))]
@@ -114,11 +112,10 @@ def takes_alone(repertoire: Repertoire, videos: Sequence[Video], recipe: MotionR
     points = round(SPARE * recipe.model.points)
     for video in videos:
         yield _real(video, points)
-    stressed = stressed_labels(recipe.classes)
     for validates, performances in repertoire.parts.items():
         counts = Counter(one.label for one in performances if one.performer != MADE_UP)
         for performance in performances:
-            is_scarce = performance.label in stressed and performance.performer != MADE_UP and not validates
+            is_scarce = performance.label in recipe.classes and performance.performer != MADE_UP and not validates
             views = np.clip(recipe.takes_a_class // counts[performance.label], 1, 8) if is_scarce else 1
             for _ in range(views):
                 varied = repertoire.vary(performance, validates, rng)
@@ -133,8 +130,7 @@ def takes_in_rooms(repertoire: Repertoire, studio: Studio, recipe: MotionRecipe)
     points = round(SPARE * recipe.model.points)
     for validates, performances in repertoire.parts.items():
         count = recipe.validation_room_takes if validates else recipe.room_takes
-        names = recipe.classes if validates else stressed_labels(recipe.classes)
-        groups = [[one for one in performances if one.label == name] for name in names]
+        groups = [[one for one in performances if one.label == name] for name in recipe.classes]
         others = [one for one in performances if one.label not in recipe.classes]
         for group in filter(None, [*groups, *[others] * 4] * count):
             varied = repertoire.vary(group[rng.integers(len(group))], validates, rng)
@@ -181,9 +177,7 @@ def _item(frames: list[np.ndarray], joints: np.ndarray | None, points: int, **fa
 
 
 def _body(performance: Performance, rng: np.random.Generator) -> Body:
-    """The skeletons have no hands, so the label tells what those do."""
-    wag = rng.uniform(*WAGS) if performance.label == "wave" else 0.0
-    return replace(Body.random(rng), palms_out=performance.label == "stop", wag=wag)
+    return replace(Body.random(rng), palms_out=performance.label == "stop")
 
 
 def _turn(performance: Performance, rng: np.random.Generator) -> float:

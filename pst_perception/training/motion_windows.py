@@ -9,9 +9,8 @@ from torch import Tensor
 
 from pst_perception.evaluation.tables import Figures
 from pst_perception.people.skeleton import JOINTS, MIRRORED, PELVIS
-from pst_perception.sim.performances import stressed_labels
 from pst_perception.stream.specs import IDLE, UNKNOWN, ActionInfo
-from pst_perception.training import augment, flicker
+from pst_perception.training import augment
 from pst_perception.training.augment import Axes, chance, uniform, warp_time
 from pst_perception.training.recipe import Augmentation
 from pst_perception.training.store import FrameStore
@@ -109,12 +108,11 @@ class MotionSampler:
         joints = torch.where(flipped[..., None], joints[:, :, self.mirrored], joints)
 
         axes = Axes(*(axis[..., : -len(JOINTS)] for axis in axes))
-        seen = augment.in_view(axes, limits.mishaps) & _over_desk(axes.z) & ~flicker.in_hole(axes, joints)
+        seen = augment.in_view(axes, limits.mishaps) & _over_desk(axes.z)
         is_passed = uniform(steady, 0, 1) < torch.where(steady, *PASSING_CHANCES)
         seen &= ~(is_passed & _behind_passer_by(axes, self.steps))
         axes = augment.resample(axes, seen, self.info.points, limits.mishaps)
-        axes = flicker.add_furniture(augment.add_clutter(axes, limits.mishaps))
-        axes = augment.add_noise(axes, limits.noise)
+        axes = augment.add_noise(augment.add_clutter(axes, limits.mishaps), limits.noise)
         joints = joints - torch.stack([axis.mean(2, keepdim=True) for axis in axes], -1)
         seconds = (self.steps - self.info.window / 2) / self.info.rate
         windows = torch.stack(augment.drift(axes, seconds, limits.drift), -1)
@@ -161,7 +159,7 @@ def _weights(takes: Sequence[Figures], info: ActionInfo) -> Tensor:
     weights = []
     for take in takes:
         share = (1 - CLASS_SHARE - UNKNOWN_SHARE) / max(len(info.others), 1)
-        if take["label"] in stressed_labels(info.classes):
+        if take["label"] in info.classes:
             share = CLASS_SHARE / len(info.classes) * (STEADY_WEIGHT if take["steady"] else 1)
         elif take["label"] == UNKNOWN:
             share = UNKNOWN_SHARE

@@ -108,7 +108,7 @@ class MotionRecipe(Recipe):
     classes: tuple[str, ...] = Field(min_length=1)  # Of sim/activities.yaml, or the clips' own labels
     augmentation: Augmentation = Augmentation()
     takes_a_class: PositiveInt = 300  # A class with fewer clips has them filmed from up to eight sides.
-    made_up_takes: NonNegativeInt = 0  # Of each hand signal, and six times as many falls
+    made_up_takes: NonNegativeInt = 0  # Of each hand signal, and twice as many falls
     invented_gestures: NonNegativeInt = 0  # Only the embedding learns them, for the sake of `pst teach`.
     room_takes: NonNegativeInt = 0  # Of each class, in a real room and cut out by the person detector, for the refit
     validation_room_takes: NonNegativeInt = 0  # Likewise, of held-out people
