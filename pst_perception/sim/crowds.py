@@ -111,7 +111,7 @@ class Crowds:
         real = len(self.real_people) and rng.random() < REAL_PERSON_CHANCE
         posture = list(POSTURE_CHANCES)[rng.choice(len(POSTURE_CHANCES), p=list(POSTURE_CHANCES.values()))]
         if self.bending and rng.random() < self.bending:
-            real = self._real_bending and rng.random() < REAL_BENDING_CHANCE
+            real = len(self._real_bending) and rng.random() < REAL_BENDING_CHANCE
             return _real(self._real_bending, rng) if real else self._simulated("bending", rng)
         if self.lying and rng.random() < self.lying:
             return self._simulated("lying", rng)
